@@ -1,0 +1,1 @@
+"""Tables about data and trees: explore, read and judge."""

@@ -1,0 +1,54 @@
+"""Errors and warnings. Each message gives the cause, then the fix."""
+
+import difflib
+import sys
+import warnings
+from collections.abc import Iterable, Sequence
+from types import FrameType
+
+
+class FrametreeError(ValueError):
+    """Base of the errors that bad input raises."""
+
+
+class DataError(FrametreeError):
+    """The data cannot be used as it is."""
+
+
+class OptionError(FrametreeError):
+    """An option is unknown, or its value is not allowed."""
+
+
+class TreeError(FrametreeError):
+    """The table is not a node table."""
+
+
+class DataWarning(UserWarning):
+    """Rows or columns were left out, or look mistyped."""
+
+
+def warn(message: str) -> None:
+    """Issue a `DataWarning` that points at the caller's own line."""
+    frame: FrameType | None = sys._getframe()
+    level = 1
+    while frame and frame.f_globals.get("__name__", "").split(".")[0] in (
+        "frametree",
+        "contextlib",
+    ):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, DataWarning, stacklevel=level)
+
+
+def listing(items: Sequence[object], most: int = 6) -> str:
+    """The first few items, quoted, and a count of the rest."""
+    shown = ", ".join(map(repr, items[:most]))
+    return shown if len(items) <= most else f"{shown} and {len(items) - most:,} more"
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """A sentence that offers the nearest known name, or lists them."""
+    folded = {other.casefold().strip(): other for other in known}
+    close = difflib.get_close_matches(name.casefold().strip(), folded, n=1)
+    if close:
+        return f"Did you mean {folded[close[0]]!r}?"
+    return f"Choose from {listing(list(folded.values()), 12)}."

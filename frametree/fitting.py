@@ -1,0 +1,76 @@
+"""Fit a tree."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from frametree.frames.frame import library_of
+from frametree.grow.fit import fit
+from frametree.nodes.writing import write_tree
+from frametree.options import CART, ID3, make_options
+
+
+def fit_tree(data: Any, target: str | int, **options: Any) -> Any:
+    """Fit a small tree whose every split is significant.
+
+    Args:
+        data: A pandas, Polars or pyarrow frame; or a LazyFrame, DuckDB relation, pyarrow dataset
+            or Spark DataFrame, which need not fit in memory.
+        target: The column to predict.
+        **options: The keywords below.
+
+    Other Parameters:
+        features (names or selectors): The columns that may split. Default: all the others.
+        exclude (names or selectors): Columns that may not.
+        nominal (names or selectors): Columns to split by level whatever their type, such as codes.
+        task (str): "classification" or "regression". By default text, boolean, categorical and
+            0/1 targets classify, and other numbers regress.
+        criterion (str): Class impurity, "entropy" (default) or "gini". Regression uses SSE.
+        select (str): How columns compete: "p_value" (default), "gain" or "gain_ratio".
+        categorical (str): "grouped" (default): a branch for each group of levels that differ.
+            "multiway": a branch a level. "binary": the best subset. "one_vs_rest": one level.
+        threshold (str): Where in the gap between two values a cut goes: "round" (default),
+            "midpoint" or "observed".
+        leaves (str): "constant" (default), or "linear" for a model tree.
+        regressors (names or selectors): The columns of linear leaves. Default: numeric features.
+        stabilize (bool): Give linear leaves a light ridge, and keep them from extrapolating.
+            Default True.
+        max_p (float or None): Prune splits with a larger p-value. Default 0.05.
+        adjust (bool): Correct p-values for the search. Default True.
+        min_leaf (int): The fewest rows in a branch. Default 5.
+        min_improvement (float): The least fall in total loss, n x gain, for a split. Default 0.
+        max_depth (int or None): The most splits from the root to a leaf.
+        max_leaves (int or None): Keep the subtree of least loss with at most so many leaves.
+        first (name): Force the root's column.
+        weights (name): A column of importance weights. Their scale changes nothing.
+        counts (name): A column of row counts: 3 means three such rows.
+        engine (str): "auto" (default), "groupby" or "compiled". It never changes the tree.
+        memory_limit (int): The bytes that a lazy source may take. Default 2 GiB.
+        progress (bool): Show a bar after two seconds, on a terminal or in a notebook.
+
+    Returns:
+        The node table, a row a node: in pandas or pyarrow if `data` is, else in Polars.
+    """
+    return _fit(data, target, options, screen=True)
+
+
+def fit_id3(data: Any, target: str | int, **options: Any) -> Any:
+    """Fit the textbook ID3 tree: information gain, a branch a level, grown in full.
+
+    This is `fit_tree` with task="classification", select="gain", categorical="multiway",
+    threshold="midpoint", max_p=None, adjust=False and min_leaf=1. It keeps identifier-like text.
+    """
+    return _fit(data, target, ID3 | options, screen=False)
+
+
+def fit_cart(data: Any, target: str | int, **options: Any) -> Any:
+    """Fit the textbook CART tree: Gini or squared error, binary splits, grown in full.
+
+    This is `fit_tree` with criterion="gini", select="gain", categorical="binary",
+    threshold="observed", stabilize=False, max_p=None, adjust=False and min_leaf=1. It keeps
+    identifier-like text.
+    """
+    return _fit(data, target, CART | options, screen=False)
+
+
+def _fit(data: Any, target: str | int, options: Mapping[str, Any], screen: bool) -> Any:
+    return write_tree(fit(data, target, make_options(options), screen), library_of(data))

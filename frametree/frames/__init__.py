@@ -1,0 +1,1 @@
+"""pandas, Polars and Arrow in and out, and the kinds of column."""

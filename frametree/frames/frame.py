@@ -1,0 +1,123 @@
+"""The door that every in-memory frame comes in by."""
+
+import sys
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+
+from frametree.errors import DataError, OptionError, listing, suggestion
+from frametree.frames import readers
+from frametree.frames.column import Column
+from frametree.frames.types import label_series
+
+
+def is_instance(data: object, module: str, name: str) -> bool:
+    """`isinstance` that does not import the class's library."""
+    return module in sys.modules and isinstance(data, getattr(sys.modules[module], name))
+
+
+def library_of(data: object) -> str:
+    """The library that results come back in: pandas, pyarrow or polars."""
+    if is_instance(data, "pandas", "DataFrame"):
+        return "pandas"
+    return "pyarrow" if isinstance(data, pa.Table | pa.RecordBatch) else "polars"
+
+
+class Names:
+    """A frame's column names. They are text, so pandas' column 0 is "0"."""
+
+    def __init__(self, names: Iterable[object]) -> None:
+        self.names = [str(name) for name in names]
+        self.position = {name: position for position, name in enumerate(self.names)}
+        if len(self.position) < len(self.names):
+            repeated = [name for name, count in Counter(self.names).items() if count > 1]
+            raise DataError(
+                f"The data has duplicate column names: {listing(repeated)}. Rename or drop them."
+            )
+
+    def find(self, name: object, role: str = "column") -> str:
+        """One column's name, or an error that offers the nearest."""
+        if hasattr(name, "__len__") and not isinstance(name, str | tuple):
+            raise OptionError(
+                f"The {role} must be the name of a column, not a {type(name).__name__}. "
+                "Add the values to the data as a column, and pass its name."
+            )
+        if str(name) not in self.position:
+            hint = suggestion(str(name), self.names)
+            raise DataError(f"The {role} {name!r} is not in the data. {hint}")
+        return str(name)
+
+    def select(self, wanted: Any, role: str) -> list[str]:
+        """The columns that a name, a Polars selector, or a list of them means, in frame order."""
+        if wanted is None:
+            return []
+        single = isinstance(wanted, str | pl.Expr) or not isinstance(wanted, Iterable)
+        found: set[str] = set()
+        for item in [wanted] if single else wanted:
+            if isinstance(item, pl.Expr):
+                found.update(pl.DataFrame(schema=self.schema()).select(item).columns)
+            else:
+                found.add(self.find(item, role))
+        return [name for name in self.names if name in found]
+
+    def schema(self) -> dict[str, Any]:
+        raise NotImplementedError
+
+
+class Frame(Names):
+    """A pandas, Polars or Arrow frame, read a column at a time and never changed."""
+
+    def __init__(self, data: Any) -> None:
+        self.library = library_of(data)
+        if self.library == "polars" and not isinstance(data, pl.DataFrame):
+            raise DataError(
+                f"Expected a dataframe, not a {type(data).__name__}. "
+                "Pass a pandas or Polars DataFrame, or a pyarrow Table."
+            )
+        self.data = data
+        self.height: int = len(data)
+        if self.library == "pandas":
+            self._keys = data.columns.tolist()
+        else:
+            self._keys = data.column_names if self.library == "pyarrow" else data.columns
+        super().__init__(self._keys)
+
+    def native(self, name: str) -> Any:
+        return self.data[self._keys[self.position[name]]]
+
+    def column(self, name: str) -> Column:
+        read = {"pandas": readers.from_pandas, "pyarrow": readers.from_arrow}
+        return read.get(self.library, readers.from_polars)(name, self.native(name))
+
+    def series(self, name: str) -> pl.Series:
+        """A column in Polars. Ordered text categories become an Enum, other ones plain values."""
+        native = self.native(name)
+        if isinstance(native, pl.Series):
+            return native
+        if self.library == "pandas" and native.dtype != "category":
+            native = readers.pandas_to_arrow(name, native)
+        if hasattr(native, "type") and not pa.types.is_dictionary(native.type):
+            return readers.arrow_to_polars(native).alias(name)
+        column = self.column(name)
+        levels = label_series(column.type, column.labels)
+        if column.type.name == "text":
+            levels = levels.cast(pl.Enum(levels) if column.ordered else pl.Categorical)
+        codes = column.values.astype(np.int64)
+        return levels.extend_constant(None, 1).gather(codes).alias(name)
+
+    def schema(self) -> dict[str, Any]:
+        schema = {}
+        for name in self.names:
+            try:
+                schema[name] = self.series(name).dtype
+            except DataError:
+                schema[name] = pl.Object
+        return schema
+
+    def take(self, rows: Sequence[int] | Any) -> Any:
+        """The rows at these positions, in the caller's library."""
+        return self.data[rows] if self.library == "polars" else self.data.take(rows)

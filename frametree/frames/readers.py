@@ -1,0 +1,153 @@
+"""Turn a pandas, Polars or Arrow column into a `Column`."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+
+from frametree.errors import DataError, listing
+from frametree.frames.column import Column
+from frametree.frames.types import BOOLEAN, FLOAT32, FLOAT64, INTEGER, NULL, TEXT, type_of
+from frametree.runtime.primitives import Array
+
+_INT64_MIN = -(2**63)
+_SHARED_AS_IS = {np.dtype("f8"): FLOAT64, np.dtype("f4"): FLOAT32, np.dtype("i4"): INTEGER}
+_STORED_AS = {pl.Float64: "f8", pl.Float32: "f4", pl.Int64: "i8", pl.Int32: "i4"}
+
+
+class UnsupportedColumn(DataError):
+    """A column whose values cannot be compared: nested, binary, or Python objects."""
+
+    def __init__(self, name: str, holds: object) -> None:
+        super().__init__(name, str(holds))
+
+    def __str__(self) -> str:
+        return (
+            f"Column {self.args[0]!r} holds {self.args[1]}, which a tree cannot split. "
+            "Unpack it into plain columns, or leave it out."
+        )
+
+
+def from_pandas(name: str, series: Any) -> Column:
+    import pandas as pd
+
+    dtype = series.dtype
+    if isinstance(dtype, np.dtype) and dtype in _SHARED_AS_IS:
+        return Column(name, _SHARED_AS_IS[dtype], [np.ascontiguousarray(series.values)])
+    if isinstance(dtype, pd.CategoricalDtype):
+        categories = dtype.categories
+        if isinstance(categories, pd.IntervalIndex):
+            categories = categories.astype(str)
+        levels = from_pandas(name, categories)
+        return _from_dictionary(levels, series.array.codes, bool(dtype.ordered))
+    return from_arrow(name, pandas_to_arrow(name, series))
+
+
+def pandas_to_arrow(name: str, series: Any) -> Any:
+    """A pandas Series or Index that is not categorical, as an Arrow array."""
+    import pandas as pd
+
+    values = series.array
+    if isinstance(series.dtype, pd.PeriodDtype):
+        values = values.to_timestamp()
+    elif isinstance(series.dtype, pd.IntervalDtype):
+        values = values.astype("string")
+    elif isinstance(series.dtype, pd.SparseDtype | np.dtype):
+        values = np.asarray(values)
+    try:
+        return pa.array(values, from_pandas=True)
+    except OverflowError:
+        return pa.array(values, pa.decimal128(38), from_pandas=True)
+    except pa.ArrowException:
+        examples = {type(value): value for value in series.dropna().tolist()}
+        if len(examples) < 2 or examples.keys() & {list, dict, tuple, set}:
+            raise UnsupportedColumn(name, "Python objects") from None
+        raise DataError(
+            f"Column {name!r} mixes types, such as {listing(list(examples.values()))}. Convert it "
+            'with pd.to_numeric(column, errors="coerce") or .astype("string"), or exclude it.'
+        ) from None
+
+
+def from_arrow(name: str, array: Any) -> Column:
+    kind = array.type
+    if pa.types.is_string(kind) or pa.types.is_large_string(kind) or pa.types.is_string_view(kind):
+        return _from_text(name, array)
+    if pa.types.is_dictionary(kind):
+        array = _whole(array)
+        levels = from_arrow(name, array.dictionary)
+        return _from_dictionary(levels, _codes(array), bool(kind.ordered))
+    if pa.types.is_nested(kind) or isinstance(kind, pa.BaseExtensionType):
+        raise UnsupportedColumn(name, kind)
+    return from_polars(name, arrow_to_polars(array))
+
+
+def arrow_to_polars(array: Any) -> pl.Series:
+    if pa.types.is_timestamp(array.type) and (array.type.tz or "").startswith(("+", "-")):
+        array = array.cast(pa.timestamp(array.type.unit, "UTC"))  # Polars takes named zones only
+    series = pl.from_arrow(array, rechunk=False)
+    assert isinstance(series, pl.Series)
+    return series
+
+
+def from_polars(name: str, series: pl.Series) -> Column:
+    kind = type_of(series.dtype)
+    if kind is None:
+        raise UnsupportedColumn(name, series.dtype)
+    if kind == TEXT:
+        return from_arrow(name, series.to_arrow())
+    if kind in (BOOLEAN, NULL):
+        codes = series.cast(pl.Int8).fill_null(-1).to_numpy()
+        return Column(name, kind, [codes], labels=[False, True] if kind == BOOLEAN else [])
+    stored = series.to_physical()
+    missing = stored.is_null().to_numpy() if stored.has_nulls() else None
+    if not kind.is_float and stored.dtype != pl.Int32:
+        low: Any = stored.min() or 0
+        high: Any = 0 if stored.dtype == pl.Int64 else stored.max() or 0
+        if low <= _INT64_MIN or high >= 2**63:  # the lowest 64-bit integer stands for missing
+            wide, ranks = np.unique(np.array(stored.fill_null(0).to_list(), object), False, True)
+            return Column(name, kind, [ranks.astype(np.int64)], missing, wide=wide.tolist())
+    if stored.dtype.base_type() not in _STORED_AS:
+        narrow = stored.dtype in (pl.Int8, pl.Int16, pl.UInt8, pl.UInt16)
+        stored = stored.cast(pl.Float32 if kind.is_float else pl.Int32 if narrow else pl.Int64)
+    parts = [_buffer(chunk) for chunk in stored.get_chunks() if len(chunk)]
+    return Column(name, kind, parts or [_buffer(stored)], missing)
+
+
+def _buffer(chunk: pl.Series) -> Array:
+    """A chunk's values without a copy, whatever lies under its nulls."""
+    if not chunk.has_nulls():
+        return chunk.to_numpy()
+    array, dtype = chunk.to_arrow(), np.dtype(_STORED_AS[chunk.dtype.base_type()])  # type: ignore[index]
+    return np.frombuffer(array.buffers()[1], dtype, len(array), array.offset * dtype.itemsize)
+
+
+def _from_text(name: str, array: Any) -> Column:
+    if pa.types.is_string_view(array.type):
+        array = array.cast(pa.large_string())
+    encoded = _whole(array.dictionary_encode())
+    labels = encoded.dictionary.to_numpy(zero_copy_only=False).tolist()
+    return Column(name, TEXT, [_codes(encoded)], labels=labels)
+
+
+def _whole(array: Any) -> Any:
+    return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
+
+
+def _codes(array: Any) -> Array:
+    indices = array.indices.cast(pa.int32())
+    codes: Array = (indices.fill_null(-1) if indices.null_count else indices).to_numpy()
+    return codes
+
+
+def _from_dictionary(levels: Column, codes: Array, ordered: bool) -> Column:
+    """A categorical whose `codes` point at the rows of `levels`."""
+    levels = levels.to_levels()
+    assert levels.labels is not None
+    rows = levels.values.tolist()
+    labels = [levels.labels[code] for code in dict.fromkeys(rows) if code >= 0]
+    if len(labels) < len(rows):  # Arrow allows nulls and repeats in a dictionary
+        place = {label: code for code, label in enumerate(labels)}
+        codes = np.append(levels.recoded(place).values, np.int32(-1))[codes]
+    return replace(levels, parts=[codes], labels=labels, ordered=ordered, declared=True)

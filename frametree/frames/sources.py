@@ -1,0 +1,175 @@
+"""Any data as a *source* of frames: one for data in memory, record batches for lazy data."""
+
+import copy
+import functools
+import itertools
+import pickle
+from collections.abc import Callable, Iterator
+from typing import Any, Self, TypeVar
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+
+from frametree.errors import DataError
+from frametree.frames.frame import Frame, Names, is_instance
+from frametree.runtime.primitives import Array
+
+T = TypeVar("T")
+
+BATCH_ROWS = 131_072
+
+
+class Source(Names):
+    """Rows that are read a frame at a time, and only in the columns asked for.
+
+    Attributes:
+        kind: "memory", "polars", "duckdb", "arrow" or "spark".
+        empty: A frame with the source's columns and types. For data in memory, the data itself.
+    """
+
+    def __init__(self, data: Any) -> None:
+        self.data, self.kind = data, kind_of(data)
+        self.empty = Frame(_without_rows(data, self.kind))
+        self.names, self.position = self.empty.names, self.empty.position
+        self._keep: Callable[[Frame], Array] | None = None
+        self._keep_needs: list[str] = []
+
+    @staticmethod
+    def of(data: Any) -> "Source":
+        return data if isinstance(data, Source) else Source(data)
+
+    def schema(self) -> dict[str, Any]:
+        return self.empty.schema()
+
+    def filtered(self, keep: Callable[[Frame], Array], needs: list[str]) -> Self:
+        """The rows that `keep` marks. It is handed frames with the columns in `needs`."""
+        assert self._keep is None
+        narrowed = copy.copy(self)
+        narrowed._keep, narrowed._keep_needs = keep, needs
+        return narrowed
+
+    def frames(self, columns: list[str], rows: int = BATCH_ROWS) -> Iterator[Frame]:
+        """At least one frame, each with at least these columns. Not for Spark."""
+        if self.kind == "memory":
+            yield _kept(self.empty, self._keep)
+            return
+        read = False
+        for batch in _batches(self.data, self.kind, self._selected(columns), rows):
+            read = True
+            yield _kept(Frame(batch), self._keep)
+        if not read:
+            yield self.empty
+
+    def reduce(
+        self, columns: list[str], tally: Callable[[Frame], T], merge: Callable[[T, T], T]
+    ) -> T:
+        """Tally each frame, and merge the tallies. On Spark both run on the executors."""
+        if self.kind != "spark":
+            return functools.reduce(merge, map(tally, self.frames(columns)))
+
+        def in_partition(frames: Iterator[Frame]) -> Iterator[T]:
+            return iter([functools.reduce(merge, map(tally, frames))])
+
+        pickled = self.map_partitions(columns, in_partition).toArrow()["pickled"].to_pylist()
+        return functools.reduce(
+            merge, map(pickle.loads, pickled or [pickle.dumps(tally(self.empty))])
+        )
+
+    def map_partitions(
+        self, columns: list[str], work: Callable[[Iterator[Frame]], Iterator[Any]]
+    ) -> Any:
+        """A Spark DataFrame of what `work` yields for each partition that has rows, pickled."""
+        keep, selected = self._keep, self._selected(columns)
+
+        def run(batches: Iterator[Any]) -> Iterator[Any]:
+            frames = (
+                _kept(Frame(t.rename_columns(selected)), keep)
+                for t in _gathered(batches, BATCH_ROWS)
+            )
+            if (first := next(frames, None)) is not None:
+                for result in work(itertools.chain([first], frames)):
+                    yield pa.record_batch(
+                        {"pickled": pa.array([pickle.dumps(result, 5)], pa.binary())}
+                    )
+
+        plain = self.data.toDF(*(f"c{i}" for i in range(len(self.names))))  # no name needs quoting
+        return plain.select(*(f"c{self.position[name]}" for name in selected)).mapInArrow(
+            run, "pickled binary"
+        )
+
+    def _selected(self, columns: list[str]) -> list[str]:
+        wanted = {*columns, *self._keep_needs}
+        return [name for name in self.names if name in wanted] or self.names[:1]
+
+
+def kind_of(data: object) -> str:
+    if isinstance(data, pl.LazyFrame):
+        return "polars"
+    if is_instance(data, "duckdb", "DuckDBPyRelation"):
+        return "duckdb"
+    if is_instance(data, "pyarrow.dataset", "Dataset") or isinstance(data, pa.RecordBatchReader):
+        return "arrow"
+    return "spark" if is_instance(data, "pyspark.sql", "DataFrame") else "memory"
+
+
+def _without_rows(data: Any, kind: str) -> Any:
+    if kind == "polars":
+        return pl.DataFrame(schema=data.collect_schema())
+    if kind == "duckdb":
+        Names(data.columns)  # DuckDB would rename duplicates
+        return pa.table(data.limit(0))
+    if kind == "spark":
+        from pyspark.sql.pandas.types import to_arrow_schema
+
+        return to_arrow_schema(data.schema, timezone="UTC").empty_table()
+    return data.schema.empty_table() if kind == "arrow" else data
+
+
+def _batches(data: Any, kind: str, columns: list[str], rows: int) -> Iterator[Any]:
+    if kind == "polars":
+        names = data.collect_schema().names()
+        yield from data.select(pl.nth([names.index(name) for name in columns])).collect_batches(
+            chunk_size=rows
+        )
+    elif kind == "duckdb":
+        quoted = ", ".join('"' + name.replace('"', '""') + '"' for name in columns)
+        yield from _gathered(data.project(quoted).to_arrow_reader(rows), rows)
+    elif isinstance(data, pa.RecordBatchReader):
+        yield from _gathered((batch.select(columns) for batch in data), rows)
+    else:
+        import pyarrow.dataset as ds
+
+        fields = {name: ds.field(data.schema.get_field_index(name)) for name in columns}
+        yield from _gathered(
+            data.to_batches(
+                columns=fields, batch_size=rows, batch_readahead=2, fragment_readahead=1
+            ),
+            rows,
+        )
+
+
+def _gathered(batches: Iterator[Any], rows: int) -> Iterator[Any]:
+    """Small record batches as tables of about `rows` rows."""
+    held, count = [], 0
+    for batch in batches:
+        held.append(batch)
+        count += len(batch)
+        if count >= rows:
+            yield pa.Table.from_batches(held)
+            held, count = [], 0
+    if count:
+        yield pa.Table.from_batches(held)
+
+
+def _kept(frame: Frame, keep: Callable[[Frame], Array] | None) -> Frame:
+    return frame if keep is None else Frame(frame.take(np.flatnonzero(keep(frame))))
+
+
+def in_memory(data: Any, caller: str) -> Frame:
+    """The frame of a function that needs its rows in memory. A LazyFrame is collected."""
+    if kind_of(data) not in ("memory", "polars"):
+        raise DataError(
+            f"{caller} needs its rows in memory. Pass a pandas, Polars or pyarrow frame, such as a sample."
+        )
+    return Frame(data.collect() if isinstance(data, pl.LazyFrame) else data)

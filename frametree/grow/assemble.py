@@ -1,0 +1,139 @@
+"""Turn grown nodes into a `Tree`: number them depth first, and spell out their branches."""
+
+from fractions import Fraction
+
+import numpy as np
+
+from frametree.frames.keys import HIGHEST, key_floats
+from frametree.frames.types import Label
+from frametree.grow.estimates import estimate
+from frametree.grow.loop import Grown
+from frametree.nodes import partition as p
+from frametree.nodes.cuts import exact_cut, float_cuts
+from frametree.nodes.tree import ABOVE, AT_MOST, IN, IS_MISSING, IS_PRESENT, NONE, NOT_IN, Tree
+from frametree.runtime.primitives import Array
+from frametree.runtime.workers import offsets
+from frametree.tally.plan import Plan
+from frametree.tally.rows import Summary
+
+_EXACT_IN_FLOAT = 2**52  # integers up to this size, and their halves
+
+
+def assemble(grown: Grown, plan: Plan, forced: bool) -> Tree:
+    """`forced` says that the user chose the first split's column."""
+    order = _depth_first(grown.parent, grown.depth)
+    number = np.full(len(order) + 1, NONE)
+    number[order] = np.arange(len(order))
+    grown = grown.take(order)
+    parent, count = number[grown.parent], len(order)
+    tree = Tree(
+        plan.model,
+        parent=parent,
+        depth=grown.depth,
+        p_adjusted=grown.p_adjusted,
+        stop=grown.stop,
+        forced=(np.arange(count) == 0) & forced & (count > 1),
+        interaction=grown.partner,
+        feature=np.append(NONE, grown.tests[parent[1:], p.COLUMN]),
+        operator=np.full(count, NONE),
+        threshold=np.full(count, np.nan),
+        operand=np.empty(count, object),
+        missing=np.zeros(count, bool),
+        **estimate(plan, parent, grown.centres, Summary(grown.sums, grown.low, grown.high)),
+    )
+    if count > 1:
+        _spell_branches(tree, grown, plan)
+    return tree
+
+
+def _depth_first(parent: Array, depth: Array) -> Array:
+    by_depth = np.argsort(depth, kind="stable")
+    levels = np.split(by_depth, np.flatnonzero(np.diff(depth[by_depth])) + 1)[1:]
+    size = np.ones(len(parent), np.int64)
+    for level in reversed(levels):
+        np.add.at(size, parent[level], size[level])
+    before, nodes = offsets(size)[:-1], np.arange(len(parent))
+    eldest = np.maximum.accumulate(nodes * np.append(True, parent[1:] != parent[:-1]))
+    position = before - before[eldest] + (nodes > 0)  # so far, from the parent's
+    for level in levels:
+        position[level] += position[parent[level]]
+    order = np.empty_like(nodes)
+    order[position] = nodes
+    return order
+
+
+def _spell_branches(tree: Tree, grown: Grown, plan: Plan) -> None:
+    inner = np.flatnonzero(~tree.is_leaf)
+    tests, first = grown.tests[inner], tree.child_starts[inner]
+    column, on_missing = tests[:, p.COLUMN], tests[:, p.ON_MISSING]
+    tree.missing[tree.by_parent[(first + on_missing)[on_missing != NONE]]] = True
+    split = np.array([feature.split for feature in plan.model.features])[column]
+    low, high = tree.by_parent[first], tree.by_parent[first + 1]
+    alone = (split != "level") & (tests[:, p.CUT] == HIGHEST)
+    tree.operator[low], tree.operator[high] = (
+        np.where(alone, IS_PRESENT, AT_MOST),
+        np.where(alone, IS_MISSING, ABOVE),
+    )
+
+    cut = (split == "threshold") & ~alone
+    thresholds, operands = _cuts(plan, column[cut], grown.gaps[inner[cut]])
+    for side in (low[cut], high[cut]):
+        tree.threshold[side], tree.operand[side] = thresholds, operands
+    _spell_orders(tree, grown, inner[(split == "order") & ~alone])
+    _spell_levels(tree, grown, plan, inner[split == "level"])
+
+
+def _cuts(plan: Plan, column: Array, gaps: Array) -> tuple[Array, Array]:
+    """Each cut as a float or, where none holds it, as text."""
+    types, style = [feature.type for feature in plan.model.features], plan.model.options.threshold
+    names = np.array(
+        [kind.name if wide is None else "wide" for kind, wide in zip(types, plan.wide, strict=True)]
+    )[column]
+    is_single = names == "float32"
+    is_float = is_single | (names == "float64")
+    fits = is_float | (
+        (names == "integer") & (np.abs(gaps).max(axis=1, initial=0) < _EXACT_IN_FLOAT)
+    )
+    numbers = np.where(is_float[:, None], key_floats(gaps), gaps)[fits]
+    thresholds, operands = np.full(len(column), np.nan), np.empty(len(column), object)
+    thresholds[fits] = float_cuts(numbers[:, 0], numbers[:, 1], style, is_single[fits])
+    for i in np.flatnonzero(~fits).tolist():
+        kind, wide = types[column[i]], plan.wide[column[i]]
+        low, high = (key if wide is None else wide[key] for key in gaps[i].tolist())
+        text = exact_cut(kind, low, high, style)
+        if kind.name == "integer" and abs(Fraction(text)) < _EXACT_IN_FLOAT:
+            thresholds[i] = float(text)
+        else:
+            operands[i] = text
+    return thresholds, operands
+
+
+def _spell_orders(tree: Tree, grown: Grown, nodes: Array) -> None:
+    """List the levels on each side of a cut in an ordered categorical, of those still possible."""
+    spans: dict[int, tuple[int, int]] = {}
+    for node in nodes.tolist():
+        column, (low, high) = tree.split_feature[node], grown.gaps[node].tolist()
+        order = tree.model.features[column].order
+        above = [spans[a] for a in tree.path(node) if tree.feature[a] == column and a in spans]
+        start, end = above[-1] if above else (0, len(order))
+        cut = 1 + (low if tree.model.options.threshold == "observed" else (low + high) // 2)
+        for child, span in zip(tree.children(node), ((start, cut), (cut, end)), strict=True):
+            spans[child] = span
+            tree.operator[child], tree.operand[child] = IN, list(order[span[0] : span[1]])
+
+
+def _spell_levels(tree: Tree, grown: Grown, plan: Plan, nodes: Array) -> None:
+    against_rest = plan.model.options.categorical == "one_vs_rest"
+    for node, column in zip(nodes.tolist(), tree.split_feature[nodes].tolist(), strict=True):
+        children, labels = tree.children(node), plan.labels[column]
+        members: list[list[Label]] = [[] for _ in children]
+        for code, branch in zip(*grown.levels[node], strict=True):
+            members[branch].append(labels[code])
+        for child, levels in zip(children, members, strict=True):
+            tree.operator[child], tree.operand[child] = (
+                (IN, levels) if levels else (IS_MISSING, None)
+            )
+        if against_rest and (len(members[0]) > 1 or not members[1]):
+            tree.operator[children[0]], tree.operand[children[0]] = IS_PRESENT, None
+        elif against_rest:
+            tree.operator[children[1]], tree.operand[children[1]] = NOT_IN, members[0]

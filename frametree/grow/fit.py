@@ -1,0 +1,32 @@
+"""A whole fit: open the rows, grow, assemble, prune."""
+
+from typing import Any
+
+from frametree.errors import OptionError
+from frametree.grow import prune
+from frametree.grow.assemble import assemble
+from frametree.grow.loop import Start, grow
+from frametree.nodes.tree import NONE, STOP_REASONS, Tree
+from frametree.options import Options
+from frametree.tally.opening import open_rows
+
+
+def fit(data: Any, target: object, options: Options, screen: bool = True) -> Tree:
+    """With `screen`, identifier-like text is left out."""
+    with open_rows(data, target, options, screen) as (rows, plan):
+        first, names = plan.model.options.first, [feature.name for feature in plan.model.features]
+        grown = grow(rows, plan, Start(first=NONE if first is None else names.index(first)))
+    del rows
+    tree = assemble(grown, plan, forced=first is not None)
+    if first is not None and len(tree) == 1 and STOP_REASONS[tree.stop[0]] == "no split":
+        raise OptionError(
+            f"first={first!r} cannot be split so that each branch has min_leaf={options.min_leaf} "
+            "rows. Lower min_leaf, or force another column."
+        )
+    return pruned_as_asked(tree, options)
+
+
+def pruned_as_asked(tree: Tree, options: Options) -> Tree:
+    if options.max_p is not None:
+        tree = prune.by_significance(tree, options.max_p)
+    return tree if options.max_leaves is None else prune.by_leaves(tree, options.max_leaves)

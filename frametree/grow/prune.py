@@ -1,0 +1,132 @@
+"""The ways to cut a tree back. Each takes a `Tree` and returns one."""
+
+import heapq
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from frametree.nodes.tree import NONE, Tree, stop_code
+from frametree.runtime.primitives import Array
+
+
+def with_options(tree: Tree, **limits: Any) -> Tree:
+    """The tree, recording the tighter of its own limits and these."""
+    options = tree.model.options
+    tighter = {
+        name: new if (old := getattr(options, name)) is None else min(old, new)
+        for name, new in limits.items()
+    }
+    return replace(tree, model=replace(tree.model, options=replace(options, **tighter)))
+
+
+def by_depth(tree: Tree, max_depth: int) -> Tree:
+    return tree.collapse(tree.depth >= max_depth, "max_depth")
+
+
+def by_significance(tree: Tree, max_p: float) -> Tree:
+    """From the bottom up: a split goes if it, and every split beneath it, has p over `max_p`.
+
+    A split that was tested as half of a pair needs a split beneath it.
+    """
+    p_values = np.where(np.isnan(tree.p_adjusted), tree.p_value, tree.p_adjusted)
+    stands = ((p_values <= max_p) & (tree.interaction == NONE)) | tree.forced
+    return tree.collapse(tree.subtree_sums(stands) == 0, "not significant")
+
+
+def by_leaves(tree: Tree, max_leaves: int) -> Tree:
+    """The subtree of least loss with at most so many leaves, and the fewest on a tie."""
+    loss, slack = tree.loss, 1e-9 * tree.loss[0]
+    spare = np.full(len(tree), max_leaves)  # the most leaves that each node's subtree can have
+    for level in _levels(tree)[1:]:
+        spare[level] = spare[tree.parent[level]] - tree.branches[tree.parent[level]] + 1
+    # least[node][k] is the least loss of its subtree with at most k + 1 leaves.
+    least: dict[int, Array] = {}
+    shares: dict[int, Array] = {}  # how many extra leaves a child gets, of those up to and with it
+    for node in np.flatnonzero(spare > 0)[::-1].tolist():
+        children = tree.children(node)
+        least[node] = loss[node : node + 1]
+        if children and spare[node] >= len(children):
+            together = np.zeros(1)
+            for child in children:
+                together, shares[child] = _combine(
+                    together, least[child], spare[node] - len(children) + 1, slack * 1e-3
+                )
+            least[node] = np.append(
+                np.full(len(children) - 1, loss[node]), np.minimum(together, loss[node])
+            )
+    extra = {0: int((least[0] <= least[0].min() + slack).argmax())}
+    split, waiting = np.zeros(len(tree), bool), [0]
+    while waiting:
+        node = waiting.pop()
+        children = tree.children(node)
+        left = extra[node] - (len(children) - 1)
+        if children and left >= 0:
+            split[node] = True
+            for child in reversed(children):
+                extra[child] = int(shares[child][left])
+                left -= extra[child]
+            waiting += children
+    too_wide = (tree.branches > 2) & (tree.branches > spare)
+    reasons = np.where(
+        too_wide, stop_code("too many branches for max_leaves"), stop_code("max_leaves")
+    )
+    return tree.collapse(~split, reasons)
+
+
+def _combine(a: Array, b: Array, size: int, slack: float) -> tuple[Array, Array]:
+    """The least `a[i] + b[j]` for each `i + j`, and its j. On a tie the earlier child gains."""
+    size = min(len(a) + len(b) - 1, size)
+    best, share = np.full(size, np.inf), np.zeros(size, np.int64)
+    b_is_short = len(b) <= len(a)
+    for k in range(min(len(b), size)) if b_is_short else range(min(len(a), size) - 1, -1, -1):
+        sums = (a + b[k] if b_is_short else b + a[k])[: size - k]
+        better = np.flatnonzero(sums < best[k : k + len(sums)] - slack)
+        best[k + better], share[k + better] = sums[better], k if b_is_short else better
+    return best, share
+
+
+def _levels(tree: Tree) -> list[Array]:
+    return np.split(np.argsort(tree.depth, kind="stable"), np.bincount(tree.depth).cumsum()[:-1])
+
+
+def complexities(tree: Tree) -> Array:
+    """The least cp at which each split is pruned: the loss it saves a leaf, over the root's."""
+    loss, branches = tree.loss.tolist(), tree.branches.tolist()
+    saved = (tree.loss - np.bincount(tree.parent[1:], tree.loss[1:], len(tree))).tolist()
+    own, parent = np.zeros(len(tree)), tree.parent.tolist()
+    # Each node's heap holds the links beneath it, strongest first. A link that is stronger than
+    # the split above it can only fall with that split, so the two merge.
+    heaps: dict[int, list[tuple[float, float, int]]] = {}
+    for node in np.flatnonzero(~tree.is_leaf)[::-1].tolist():
+        heap, fall, added = heaps.pop(node, []), saved[node], branches[node] - 1
+        while heap and -heap[0][0] >= fall / added:
+            _, more, leaves = heapq.heappop(heap)
+            fall, added = fall + more, added + leaves
+        own[node] = fall / added / loss[0] if loss[0] else 0.0
+        heapq.heappush(heap, (-fall / added, fall, added))
+        small, large = sorted((heap, heaps.get(parent[node], [])), key=len)
+        for link in small:
+            heapq.heappush(large, link)
+        heaps[parent[node]] = large
+    for level in _levels(tree)[1:]:
+        own[level] = np.minimum(own[level], own[tree.parent[level]])
+    return np.where(tree.is_leaf, np.nan, np.maximum(own, 0))
+
+
+def by_complexity(tree: Tree, cp: float) -> Tree:
+    """The smallest subtree that minimises loss + cp x the root's loss x leaves."""
+    return tree.collapse(complexities(tree) <= cp * (1 + 1e-9) + 1e-15, "cp")
+
+
+def by_error(tree: Tree, as_leaf: Array, stopped: Array) -> Tree:
+    """Reduced-error pruning: from the bottom up, keep a split only if it lowers the error.
+
+    `as_leaf` is each node's error on all the rows that reach it, `stopped` on those that end there.
+    """
+    error, chosen = stopped.astype(float), np.zeros(len(tree), bool)
+    for level in reversed(_levels(tree)):
+        chosen[level] = as_leaf[level] <= error[level] * (1 + 1e-9)
+        if level[0]:
+            np.add.at(error, tree.parent[level], np.minimum(as_leaf[level], error[level]))
+    return tree.collapse(chosen, "holdout")

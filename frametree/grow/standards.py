@@ -1,0 +1,42 @@
+"""How much evidence a split needs. docs/statistics.md gives the reasons for these numbers."""
+
+import math
+
+import numpy as np
+
+from frametree.options import Options
+from frametree.runtime.primitives import Array
+from frametree.splits.context import CATEGORICAL, SELECT, Rule
+from frametree.tally.plan import Plan
+
+LOOKAHEAD = 1  # insignificant splits in a row that are grown, in case one beneath is significant
+UNDER_A_MISS = 4.0  # each multiplies the p-values beneath it by this
+FREE_SHARE = 0.2  # a node with a smaller share of the rows pays for the other nodes of its size
+GROUPS_APART = 0.001  # the corrected p at which groups of levels get separate branches
+
+
+def make_rule(plan: Plan) -> Rule:
+    options, terms = plan.model.options, plan.layout.terms
+    least = max(options.min_leaf, 2 * (terms + 1) if terms and options.stabilize else 1)
+    return Rule(
+        plan.layout,
+        min(least, plan.n),
+        SELECT.index(options.select),
+        CATEGORICAL.index(options.categorical),
+        options.adjust,
+        -math.log(GROUPS_APART),
+    )
+
+
+def usual_p(options: Options) -> float:
+    """The p above which a split is a miss, also when nothing is pruned."""
+    return 0.05 if options.max_p is None else options.max_p
+
+
+def corrected(
+    plan: Plan, evidence: Array, tests: Array | float, n: Array, misses: Array | int
+) -> Array:
+    """p-values corrected for the other tests at each node, and for the other nodes."""
+    count = np.log(tests * np.maximum(FREE_SHARE * plan.n / n, 1)) + misses * math.log(UNDER_A_MISS)
+    p_values: Array = np.exp(np.minimum(count - evidence, 0))
+    return p_values

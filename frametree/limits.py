@@ -1,0 +1,8 @@
+"""The stated limits. Input past one is refused at once; docs/limits.md gives the reasons."""
+
+MAX_CLASSES = 500
+MAX_LEVELS = 65_000  # level codes are 16 bits wide
+MAX_REGRESSORS = 100
+MAX_ROWS_IN_MEMORY = 2**31 - 1  # row numbers are 32 bits wide
+MAX_TARGET = 1e60  # the target's fourth powers must stay finite
+MAX_PAIR_COLUMNS = 60  # not a refusal: the pair search looks at this many columns

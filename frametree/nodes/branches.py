@@ -1,0 +1,92 @@
+"""The test on the branch into a node, and its wording."""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from frametree.frames.types import Exact, Label, number_text, parse_exact
+from frametree.nodes.model import Feature
+from frametree.nodes.tree import ABOVE, IN, IS_MISSING, OPERATORS, Tree
+
+_NEEDS_QUOTES = re.compile(r"^$|^\s|\s$|[,{}]|(^| or )missing$")
+
+
+class Branch(NamedTuple):
+    """A row takes the branch if its value passes the test, or is missing and `missing` is true.
+
+    Attributes:
+        operator: Position in `OPERATORS`.
+        operand: The cut, as a float or as exact text; or the levels; or None.
+    """
+
+    feature: Feature
+    operator: int
+    operand: float | str | Sequence[Label] | None
+    missing: bool
+
+    @property
+    def cut(self) -> Exact:
+        if isinstance(self.operand, str):
+            return parse_exact(self.feature.type, self.operand)
+        assert isinstance(self.operand, float)
+        return self.operand
+
+    @property
+    def levels(self) -> Sequence[Label]:
+        assert isinstance(self.operand, list | tuple)
+        return self.operand
+
+    def text(self, most_levels: int | None = None) -> str:
+        """The condition, for people. Levels past `most_levels` are counted, not listed."""
+        return _condition(*self, most_levels)
+
+
+def branch_into(tree: Tree, node: int) -> Branch:
+    return next(iter(map(Branch._make, _branches(tree, slice(node, node + 1)))))
+
+
+def conditions(tree: Tree) -> list[str | None]:
+    """The condition of every node; None for the root."""
+    return [None, *[_condition(*branch) for branch in _branches(tree, slice(1, None))]]
+
+
+def level_text(label: Label) -> str:
+    """A level as typed, in quotes where it could be misread without them."""
+    if isinstance(label, str):
+        return f'"{label}"' if _NEEDS_QUOTES.search(label) else label
+    return str(label)
+
+
+def _branches(tree: Tree, nodes: slice) -> Iterable[tuple]:  # type: ignore[type-arg]
+    features = tree.model.features
+    cuts = zip(tree.threshold[nodes].tolist(), tree.operand[nodes].tolist(), strict=True)
+    return zip(
+        [features[position] for position in tree.feature[nodes].tolist()],
+        tree.operator[nodes].tolist(),
+        [threshold if threshold == threshold else operand for threshold, operand in cuts],
+        tree.missing[nodes].tolist(),
+        strict=True,
+    )
+
+
+def _condition(
+    feature: Feature,
+    operator: int,
+    operand: float | str | Sequence[Label] | None,
+    missing: bool,
+    most_levels: int | None = None,
+) -> str:
+    sign = OPERATORS[operator]
+    if operator >= IS_MISSING:
+        return f"{feature.name} {sign}"
+    if operator <= ABOVE:
+        shown = number_text(operand) if isinstance(operand, float) else operand
+    else:
+        assert isinstance(operand, list | tuple)
+        listed = [level_text(level) for level in operand[:most_levels]]
+        if len(operand) == 1:
+            sign, shown = "=" if operator == IN else "!=", listed[0]
+        else:
+            rest = f", and {len(operand) - len(listed):,} more" * (len(listed) < len(operand))
+            shown = f"{{{', '.join(listed)}{rest}}}"
+    return f"{feature.name} {sign} {shown}{' or missing' if missing else ''}"

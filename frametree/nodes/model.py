@@ -1,0 +1,96 @@
+"""What a tree knows about its data and options: the JSON in the root row's `model` cell."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from frametree.frames.types import ColumnType, Label
+from frametree.options import NAMES, RUNNING, Options
+
+FORMAT = 1
+_BY_POSITION = ("features", "exclude", "nominal", "regressors")  # recorded with the features
+
+
+@dataclass(frozen=True)
+class Feature:
+    """A column that the tree may split.
+
+    Attributes:
+        split: "threshold", "level", or "order" for an ordered categorical.
+        order: An ordered categorical's levels.
+    """
+
+    name: str
+    type: ColumnType
+    split: str
+    order: tuple[Label, ...] = ()
+
+
+@dataclass(frozen=True)
+class Model:
+    """Everything about a tree that is not about one node. `classes` is empty for regression."""
+
+    target: str
+    target_type: ColumnType
+    classes: tuple[Label, ...]
+    features: tuple[Feature, ...]
+    regressors: tuple[str, ...]
+    options: Options
+
+    @property
+    def task(self) -> str:
+        return "classification" if self.classes else "regression"
+
+    @property
+    def fit_options(self) -> dict[str, Any]:
+        """The keywords with which `fit_tree` repeats this fit, on the same columns."""
+        return self._shaping_options() | {
+            "task": self.task,
+            "features": [feature.name for feature in self.features],
+            "nominal": [feature.name for feature in self.features if feature.split == "level"],
+            "regressors": list(self.regressors) if self.options.leaves == "linear" else None,
+        }
+
+    def _shaping_options(self) -> dict[str, Any]:
+        skipped = (*RUNNING, *_BY_POSITION, "task")
+        return {name: getattr(self.options, name) for name in NAMES if name not in skipped}
+
+    def to_json(self) -> dict[str, Any]:
+        features = [
+            {"name": f.name, **_type_json(f.type), "split": f.split}
+            | ({"order": f.order} if f.order else {})
+            for f in self.features
+        ]
+        return {
+            "format": FORMAT,
+            "target": self.target,
+            "target_type": _type_json(self.target_type),
+            "task": self.task,
+            "classes": self.classes,
+            "features": features,
+            "regressors": self.regressors,
+            "options": self._shaping_options(),
+        }
+
+    @staticmethod
+    def from_json(saved: dict[str, Any]) -> "Model":
+        features = tuple(
+            Feature(f["name"], _json_type(f), f["split"], tuple(f.get("order", ())))
+            for f in saved["features"]
+        )
+        return Model(
+            saved["target"],
+            _json_type(saved["target_type"]),
+            tuple(saved["classes"]),
+            features,
+            tuple(saved["regressors"]),
+            Options(**saved["options"]),
+        )
+
+
+def _type_json(kind: ColumnType) -> dict[str, Any]:
+    parts = {"type": kind.name, "scale": kind.scale, "zone": kind.zone}
+    return {key: value for key, value in parts.items() if value}
+
+
+def _json_type(saved: dict[str, Any]) -> ColumnType:
+    return ColumnType(saved["type"], saved.get("scale", 0), saved.get("zone"))

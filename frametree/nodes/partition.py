@@ -1,0 +1,105 @@
+"""Send rows down a split. Fitting and predicting both route through `partition`."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from frametree.frames.keys import HIGHEST, MISSING, Store, gather_keys
+from frametree.runtime.jit import helper, inlined
+from frametree.runtime.primitives import Array, unsigned
+
+COLUMN, BRANCHES, CUT, ON_MISSING, ON_OTHER, FIRST_LEVEL, END_LEVEL = range(7)
+_CHUNK = 512
+
+
+class Tests(NamedTuple):
+    """Splits as kernels read them.
+
+    A test without levels sends `key <= CUT` to branch 0 and other keys to branch 1. Missing values
+    go to branch `ON_MISSING`, and unlisted levels to `ON_OTHER`; -1 means that the row stops.
+    """
+
+    tests: Array  # a row a split, with the columns named above
+    levels: Array  # level codes, rising within each test
+    branch: Array  # the branch of each of them
+
+
+class Scratch(NamedTuple):
+    keys: Array
+    rows: Array
+    branch: Array
+    ends: Array  # set by `partition`: where each branch's rows end, then those that stop
+
+
+def make_scratch(rows: int, branches: int) -> Scratch:
+    lists = np.empty(rows + 1, np.int32), np.empty(rows, np.int32)
+    return Scratch(np.empty(_CHUNK, np.int64), *lists, np.empty(branches + 1, np.int64))
+
+
+@inlined
+def _level_branch(splits: Tests, first: int, end: int, other: int, key: int) -> int:
+    size = end - first
+    while size > 1:
+        half = size >> 1
+        first += half if splits.levels[unsigned(first + half)] <= key else 0
+        size -= half
+    found = int(splits.branch[unsigned(first)])
+    return found if splits.levels[unsigned(first)] == key else other
+
+
+@helper
+def partition(
+    store: Store, splits: Tests, test: int, rows: Array, scratch: Scratch
+) -> tuple[int, int]:
+    """Reorder `rows` by branch, keeping their order. Returns the keys either side of a cut."""
+    spec, keys, spare, ends = splits.tests[test], scratch.keys, scratch.rows, scratch.ends
+    branches, cut, on_missing = spec[BRANCHES], spec[CUT], spec[ON_MISSING]
+    first, end, other = spec[FIRST_LEVEL], spec[END_LEVEL], spec[ON_OTHER]
+    low, high = MISSING, HIGHEST
+    if first == end:
+        # The low side moves up in place, the high side waits in `spare`.
+        left = right = stopped = 0
+        for start in range(0, len(rows), _CHUNK):
+            chunk = rows[start : start + _CHUNK]
+            gather_keys(store, spec[COLUMN], chunk, keys)
+            for i in range(len(chunk)):
+                key, row = keys[unsigned(i)], chunk[unsigned(i)]
+                above = int(key > cut)
+                if key == MISSING:
+                    if on_missing < 0:
+                        scratch.branch[stopped] = row
+                        stopped += 1
+                        continue
+                    above = on_missing
+                else:
+                    low = max(low, (key & (above - 1)) | (MISSING & -above))
+                    high = min(high, (key & -above) | (HIGHEST & (above - 1)))
+                rows[unsigned(left)] = spare[unsigned(right)] = row
+                left += 1 - above
+                right += above
+        for i in range(right):
+            rows[unsigned(left + i)] = spare[unsigned(i)]
+        for i in range(stopped):
+            rows[left + right + i] = scratch.branch[i]
+        ends[0], ends[1], ends[2] = left, left + right, len(rows)
+        return low, high
+    for branch in range(branches + 1):
+        ends[branch] = 0
+    for start in range(0, len(rows), _CHUNK):
+        chunk = rows[start : start + _CHUNK]
+        gather_keys(store, spec[COLUMN], chunk, keys)
+        for i in range(len(chunk)):
+            key = keys[unsigned(i)]
+            branch = on_missing if key == MISSING else _level_branch(splits, first, end, other, key)
+            branch = branches if branch < 0 else branch
+            scratch.branch[unsigned(start + i)] = branch
+            spare[unsigned(start + i)] = chunk[unsigned(i)]
+            ends[unsigned(branch)] += 1
+    reached = 0
+    for branch in range(branches + 1):
+        ends[branch], reached = reached, reached + ends[branch]
+    for i in range(len(rows)):
+        slot = unsigned(scratch.branch[unsigned(i)])
+        rows[unsigned(ends[slot])] = spare[unsigned(i)]
+        ends[slot] += 1
+    return low, high

@@ -1,0 +1,170 @@
+"""The one reader of node tables. It coerces dtypes, and refuses a table that is not a tree."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+
+from frametree.errors import DataError, TreeError, listing
+from frametree.frames.frame import Frame
+from frametree.frames.readers import pandas_to_arrow
+from frametree.nodes import linear
+from frametree.nodes.checks import check_branches, check_shape, require
+from frametree.nodes.model import FORMAT, Model
+from frametree.nodes.predictions import rate_names
+from frametree.nodes.tree import NONE, OPERATORS, STOP_REASONS, Tree
+from frametree.nodes.writing import cut_checksums
+from frametree.runtime.primitives import Array
+
+_SIGNATURE = ("node", "parent", "operator", "model")
+
+
+def is_node_table(table: object) -> bool:
+    try:
+        return set(_SIGNATURE) <= set(Frame(table).names)
+    except DataError:
+        return False
+
+
+def read_tree(table: Any) -> Tree:
+    """The tree that a node table holds, whatever its library, dtypes and row order."""
+    try:
+        frame = Frame(table.collect() if isinstance(table, pl.LazyFrame) else table)
+    except DataError as error:
+        raise TreeError(f"Expected a node table, as fit_tree returns. {error}") from None
+    if absent := [name for name in _SIGNATURE if name not in frame.position]:
+        raise TreeError(
+            f"This is not a node table: it lacks the columns {listing(absent)}. "
+            "Pass the table that fit_tree returned, with all its columns."
+        )
+    try:
+        return _read(_Cells(frame))
+    except (ValueError, TypeError, LookupError, pl.exceptions.PolarsError) as error:
+        if isinstance(error, TreeError):
+            raise
+        raise TreeError(
+            f"The node table is damaged ({error}). Fit again, or reload it from Parquet."
+        ) from error
+
+
+class _Cells:
+    """A table's columns as arrays in node order."""
+
+    def __init__(self, frame: Frame) -> None:
+        self.frame = frame
+        self.order: Array | slice = slice(None)
+        nodes = self.numbers("node")
+        self.order = nodes.argsort()
+        self.nodes = nodes[self.order]
+
+    def native(self, name: str) -> Any:
+        require(name in self.frame.position, f"it lacks the column {name!r}")
+        return self.frame.native(name)
+
+    def numbers(self, name: str) -> Array:
+        native = self.native(name)
+        if self.frame.library == "pandas":
+            values = native.array.to_numpy(float, na_value=np.nan)
+        else:
+            series = native if isinstance(native, pl.Series) else pl.Series(native)
+            values = (series if series.dtype.is_numeric() else series.cast(pl.Float64)).to_numpy()
+        numbers: Array = values[self.order].astype(float, copy=False)
+        return numbers
+
+    def matrix(self, names: Sequence[str]) -> Array:
+        return np.array([self.numbers(name) for name in names]).reshape(-1, len(self.nodes)).T
+
+    def flags(self, name: str) -> Array:
+        flags: Array = self.numbers(name) == 1
+        return flags
+
+    def texts(self, name: str) -> list[Any]:
+        native = self.native(name)
+        if self.frame.library == "pandas":
+            native = pandas_to_arrow(name, native)
+        series = native if isinstance(native, pl.Series) else pl.Series(native.cast(pa.string()))
+        texts: list[Any] = series.cast(pl.String).to_numpy()[self.order].tolist()
+        return texts
+
+    def positions(self, name: str, words: Sequence[str]) -> Array:
+        """Each cell's position in `words`; `NONE` for an empty cell."""
+        position = {None: NONE, "": NONE} | {word: i for i, word in enumerate(words)}
+        texts = self.texts(name)
+        unknown = list(set(texts) - position.keys())
+        require(not unknown, f"its {name!r} column holds {listing(unknown)}")
+        return np.array([position[text] for text in texts], np.int64)
+
+
+def _read(cells: _Cells) -> Tree:
+    require(len(cells.nodes) and cells.nodes[0] == 0, "its root row, node 0, is lost")
+    described = cells.texts("model")[0]
+    require(described, "its root row's `model` cell is empty")
+    saved = json.loads(described)
+    if saved["format"] > FORMAT:
+        raise TreeError(
+            f"This node table has format {saved['format']}, which is newer than this frametree "
+            f"reads ({FORMAT}). Upgrade frametree."
+        )
+    model = Model.from_json(saved)
+    require(
+        np.array_equal(cells.nodes, np.arange(saved["nodes"])),
+        f"a row is lost or repeated: it should hold nodes 0 to {saved['nodes'] - 1}, once each",
+    )
+    names = [feature.name for feature in model.features]
+    parent = cells.numbers("parent")
+    parent[np.isnan(parent)] = NONE
+    operands = json.loads(f"[{','.join(text or 'null' for text in cells.texts('operand'))}]")
+    tree = Tree(
+        model,
+        parent=parent.astype(np.int64),
+        depth=cells.numbers("depth").astype(np.int64),
+        n=cells.numbers("n").astype(np.int64),
+        weight=cells.numbers("weight"),
+        value=_values(cells, model),
+        rates=cells.matrix(rate_names(model)),
+        sd=np.full(len(parent), np.nan) if model.classes else cells.numbers("sd"),
+        impurity=cells.numbers("impurity"),
+        gain=cells.numbers("gain"),
+        p_value=cells.numbers("p_value"),
+        p_adjusted=cells.numbers("p_adjusted"),
+        stop=cells.positions("stop_reason", STOP_REASONS),
+        forced=cells.flags("forced"),
+        interaction=cells.positions("interaction", names),
+        feature=cells.positions("feature", names),
+        operator=cells.positions("operator", OPERATORS),
+        threshold=cells.numbers("threshold"),
+        operand=np.fromiter(operands, object, len(parent)),
+        missing=cells.flags("missing"),
+        linear={key: cells.matrix(titles) for key, titles in linear.column_names(model).items()},
+    )
+    tree.feature[0] = tree.operator[0] = NONE
+    check_shape(tree, cells.flags("is_leaf"))
+    check_branches(tree)
+    exact, rough = cut_checksums(tree.threshold)
+    require(
+        exact == saved["cut_checksums"][0] or rough != saved["cut_checksums"][1],
+        "its cuts have lost digits, as some spreadsheets and CSV readers make them",
+    )
+    return tree
+
+
+def _values(cells: _Cells, model: Model) -> Array:
+    if not model.classes:
+        means = cells.numbers("prediction")
+        require(np.isfinite(means).all(), "a prediction is empty")
+        return means
+    cells.native("prediction")
+    column = cells.frame.column("prediction").to_levels()
+    positions = column.recoded({label: k for k, label in enumerate(model.classes)}).values
+    require((positions >= 0).all(), f"a prediction is not one of {listing(model.classes)}")
+    return positions[cells.order].astype(np.int64)
+
+
+def read_tree_for(data: object, table: Any) -> Tree:
+    """`read_tree`, for the functions that take data first."""
+    if is_node_table(data) and not is_node_table(table):
+        raise TreeError("The arguments are swapped. Pass the data first and the tree second.")
+    return read_tree(table)

@@ -1,0 +1,167 @@
+"""Find the node that each row of a frame ends at."""
+
+import numpy as np
+
+from frametree.errors import DataError, listing
+from frametree.frames.column import Column
+from frametree.frames.frame import Frame
+from frametree.frames.keys import HIGHEST, Store, cut_key, float_keys, make_store
+from frametree.frames.types import Label
+from frametree.nodes import partition as p
+from frametree.nodes.branches import branch_into
+from frametree.nodes.model import Feature
+from frametree.nodes.partition import Scratch, Tests, make_scratch, partition
+from frametree.nodes.tree import AT_MOST, IN, NONE, NOT_IN, Tree
+from frametree.runtime.jit import routing
+from frametree.runtime.primitives import Array, unsigned
+from frametree.runtime.workers import Workers
+
+_BLOCK = 32_768  # rows routed together: few enough to stay in the cache
+_INTERPRETED_SECONDS_A_STEP = 3e-6
+_NEW_LEVEL = 2**31 - 1
+
+
+def used_features(tree: Tree) -> list[int]:
+    """Positions in `model.features` of the columns that the tree splits."""
+    used: list[int] = np.flatnonzero(np.bincount(tree.feature[1:])).tolist()
+    return used
+
+
+def used_columns(tree: Tree) -> list[str]:
+    """The names of the columns that predicting reads."""
+    split = [tree.model.features[position].name for position in used_features(tree)]
+    return list(dict.fromkeys([*split, *used_regressors(tree)]))
+
+
+def used_regressors(tree: Tree) -> list[str]:
+    return [term for i, term in enumerate(tree.model.regressors) if tree.linear["coef"][:, i].any()]
+
+
+def require_columns(tree: Tree, names: list[str]) -> None:
+    absent = [name for name in used_columns(tree) if name not in names]
+    if absent:
+        raise DataError(
+            f"The tree needs {listing(absent)}, which the data lacks. Add or rename "
+            f"{'it' if len(absent) == 1 else 'them'}; the data has {listing(names, 12)}."
+        )
+
+
+def conform(column: Column, feature: Feature) -> Column:
+    """The column in the form that the feature's branches compare, or an error if it has none."""
+    was, now = feature.type.family, column.type.family
+    if was != now and {was, now} != {"boolean", "number"}:
+        if not column.is_missing().all():
+            raise DataError(
+                f"Column {feature.name!r} held {was} values when the tree was fitted, but holds "
+                f"{now} values here. Convert it back to that type."
+            )
+        return Column(column.name, feature.type, [np.full(len(column), NONE, np.int32)], labels=[])
+    if feature.split == "threshold":
+        return column.to_values()
+    if column.type.name in ("date", "datetime") and column.type != feature.type:
+        return column.to_levels().relabelled(feature.type)
+    return column.to_levels()
+
+
+def route(frame: Frame, tree: Tree) -> Array:
+    """The leaf that each row reaches, or the inner node at which it fits no branch."""
+    require_columns(tree, frame.names)
+    nodes = np.zeros(frame.height, np.int64)
+    if len(tree) == 1:
+        return nodes
+    used = used_features(tree)
+    features = [tree.model.features[position] for position in used]
+    tests, columns = _tests(tree, used, [conform(frame.column(f.name), f) for f in features])
+    store = make_store(columns)
+    steps = frame.height * float(tree.share[1:].sum())
+    routing.expect(steps * _INTERPRETED_SECONDS_A_STEP)
+
+    def route_block(start: int) -> None:
+        rows = np.arange(start, min(start + _BLOCK, frame.height), dtype=np.int32)
+        scratch = make_scratch(len(rows), int(tree.branches.max()))
+        waiting = np.empty((len(tree), 3), np.int64)
+        _route(store, tests, tree.child_starts, tree.by_parent, rows, scratch, waiting, nodes)
+
+    with Workers(parallel=frame.height > _BLOCK) as workers:
+        workers.map(route_block, range(0, frame.height, _BLOCK))
+    return nodes
+
+
+def _tests(tree: Tree, used: list[int], columns: list[Column]) -> tuple[Tests, list[Column]]:
+    """A test for each node, and the columns recoded to suit them."""
+    tests = np.zeros((len(tree), 7), np.int64)
+    slot = np.searchsorted(used, tree.split_feature)
+    tests[:, p.COLUMN], tests[:, p.BRANCHES] = slot, tree.branches
+    tests[:, p.CUT], tests[:, p.ON_MISSING], tests[:, p.ON_OTHER] = HIGHEST, NONE, NONE
+    children, parents = tree.by_parent, tree.parent[tree.by_parent]
+    branch = np.arange(len(children)) - tree.child_starts[parents]
+    operator = tree.operator[children]
+    for column, chosen in (
+        (p.ON_MISSING, tree.missing[children]),
+        (p.ON_OTHER, operator == NOT_IN),
+    ):
+        tests[parents[chosen], column] = branch[chosen]
+
+    low = children[operator == AT_MOST]
+    cuts, splitting = tree.threshold[low], tree.parent[low]
+    tests[splitting, p.CUT] = float_keys(cuts)
+    is_float = np.array([column.type.is_float for column in columns])[slot[splitting]]
+    is_whole = np.array([c.type.name == "integer" and c.wide is None for c in columns])[
+        slot[splitting]
+    ]
+    is_whole &= np.abs(cuts) < 2.0**62
+    tests[splitting[is_whole], p.CUT] = np.floor(cuts[is_whole])
+    for node in low[np.isnan(cuts) | ~(is_float | is_whole)].tolist():
+        parent = tree.parent[node]
+        tests[parent, p.CUT] = cut_key(columns[slot[parent]], branch_into(tree, node).cut)
+
+    codes: list[dict[Label, int]] = [{} for _ in columns]
+    listed = operator == IN
+    operands, owners = tree.operand[children[listed]].tolist(), parents[listed]
+    levels = np.array(
+        [
+            codes[position].setdefault(label, len(codes[position]))
+            for position, labels in zip(slot[owners].tolist(), operands, strict=True)
+            for label in labels
+        ],
+        np.int64,
+    )
+    sizes = [len(labels) for labels in operands]
+    owners = owners.repeat(sizes)
+    order = np.lexsort((levels, owners))
+    edges = np.searchsorted(owners, np.arange(len(tree) + 1))
+    tests[:, p.FIRST_LEVEL], tests[:, p.END_LEVEL] = edges[:-1], edges[1:]
+    columns = [
+        column if column.labels is None else column.recoded(known, _NEW_LEVEL)
+        for column, known in zip(columns, codes, strict=True)
+    ]
+    return Tests(tests, levels[order], branch[listed].repeat(sizes)[order]), columns
+
+
+@routing.kernel
+def _route(
+    store: Store,
+    splits: Tests,
+    child_starts: Array,
+    children: Array,
+    rows: Array,
+    scratch: Scratch,
+    waiting: Array,
+    nodes: Array,
+) -> None:
+    waiting[0, 0], waiting[0, 1], waiting[0, 2] = 0, 0, len(rows)
+    count = 1
+    while count:
+        count -= 1
+        node, start, end = waiting[count, 0], waiting[count, 1], waiting[count, 2]
+        reached, branches = start, splits.tests[node, p.BRANCHES]
+        if branches:
+            partition(store, splits, node, rows[start:end], scratch)
+        for branch in range(branches):
+            if start + scratch.ends[branch] > reached:
+                waiting[count, 0] = children[child_starts[node] + branch]
+                waiting[count, 1], reached = reached, start + scratch.ends[branch]
+                waiting[count, 2] = reached
+                count += 1
+        for i in range(reached, end):
+            nodes[unsigned(rows[unsigned(i)])] = node

@@ -1,0 +1,183 @@
+"""The node table as arrays. It lives for one call; the table stays the only model."""
+
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from frametree.errors import OptionError
+from frametree.nodes.model import Model
+from frametree.runtime.primitives import Array
+from frametree.runtime.workers import offsets
+
+OPERATORS = ("<=", ">", "in", "not in", "is missing", "is not missing")
+AT_MOST, ABOVE, IN, NOT_IN, IS_MISSING, IS_PRESENT = range(len(OPERATORS))
+
+STOP_REASONS = (
+    "pure",
+    "too few rows",
+    "max_depth",
+    "no split",
+    "min_improvement",
+    "not significant",
+    "max_leaves",
+    "too many branches for max_leaves",
+    "cp",
+    "holdout",
+    "pruned by hand",
+)
+NONE = -1  # in any array of positions or codes
+
+
+def stop_code(reason: str) -> int:
+    return STOP_REASONS.index(reason)
+
+
+@dataclass
+class Tree:
+    """One entry a node, depth first. NaN, None and `NONE` mean "does not apply".
+
+    Attributes:
+        value: The mean, or the majority class's position in `model.classes`.
+        rates: Class rates, a column a class; no columns for regression.
+        stop: Position in `STOP_REASONS`.
+        forced: The user chose this split's column.
+        interaction: Position in `model.features` of the column that this split was tested with.
+        feature: Position in `model.features` of the column that the branch into the node tests.
+        operator: Position in `OPERATORS`.
+        operand: A list of levels, or the text of a cut that no float holds.
+        missing: Missing values take this branch.
+        linear: For a model tree, the arrays that `nodes.linear` describes.
+    """
+
+    model: Model
+    parent: Array
+    depth: Array
+    n: Array
+    weight: Array
+    value: Array
+    rates: Array
+    sd: Array
+    impurity: Array
+    gain: Array
+    p_value: Array
+    p_adjusted: Array
+    stop: Array
+    forced: Array
+    interaction: Array
+    feature: Array
+    operator: Array
+    threshold: Array
+    operand: Array
+    missing: Array
+    linear: dict[str, Array]
+
+    def __len__(self) -> int:
+        return len(self.parent)
+
+    @cached_property
+    def branches(self) -> Array:
+        """How many children each node has."""
+        return np.bincount(self.parent[1:], minlength=len(self))
+
+    @cached_property
+    def is_leaf(self) -> Array:
+        leaves: Array = self.branches == 0
+        return leaves
+
+    @cached_property
+    def by_parent(self) -> Array:
+        """Every node but the root, with siblings side by side."""
+        return np.argsort(self.parent[1:], kind="stable") + 1
+
+    @cached_property
+    def child_starts(self) -> Array:
+        """Where each node's children start in `by_parent`."""
+        return offsets(self.branches)
+
+    @cached_property
+    def split_feature(self) -> Array:
+        """Position in `model.features` of the column that each node splits."""
+        split = np.full(len(self), NONE)
+        split[self.parent[1:]] = self.feature[1:]
+        return split
+
+    @cached_property
+    def end(self) -> Array:
+        """Node i's subtree is the nodes from i up to, but not including, `end[i]`."""
+        last = np.arange(len(self))
+        inner = ~self.is_leaf
+        last[inner] = self.by_parent[self.child_starts[1:][inner] - 1]
+        while not self.is_leaf[last].all():
+            last = last[last]
+        return last + 1
+
+    @property
+    def share(self) -> Array:
+        shares: Array = self.weight / self.weight[0]
+        return shares
+
+    @property
+    def loss(self) -> Array:
+        """Each node's loss as a leaf, per row of the whole tree."""
+        return np.nan_to_num(self.impurity * self.share)
+
+    def children(self, node: int) -> list[int]:
+        found: list[int] = self.by_parent[
+            self.child_starts[node] : self.child_starts[node + 1]
+        ].tolist()
+        return found
+
+    def path(self, node: int) -> list[int]:
+        """The nodes whose branches lead from the root to `node`, the root left out."""
+        path = []
+        while node > 0:
+            path.append(node)
+            node = int(self.parent[node])
+        return path[::-1]
+
+    def find(self, node: Any) -> int:
+        """A node number that the user gave, checked."""
+        if (
+            isinstance(node, bool)
+            or not isinstance(node, int | np.integer)
+            or not 0 <= node < len(self)
+        ):
+            raise OptionError(
+                f"There is no node {node!r}. Give a number from the tree's `node` column, "
+                f"0 to {len(self) - 1}."
+            )
+        return int(node)
+
+    def subtree_sums(self, values: Array) -> Array:
+        """The sum of whole numbers over each node's subtree."""
+        running = offsets(values)
+        sums: Array = running[self.end] - running[:-1]
+        return sums
+
+    def take(self, nodes: Array) -> "Tree":
+        """These nodes, numbered from 0. Each one's parent must be among them, but the first's."""
+        taken = {name: getattr(self, name)[nodes] for name in ARRAYS}
+        number = np.full(len(self) + 1, NONE)
+        number[nodes] = np.arange(len(nodes))
+        taken["parent"] = number[taken["parent"]]
+        return replace(self, linear={k: v[nodes] for k, v in self.linear.items()}, **taken)
+
+    def collapse(self, chosen: Array, reason: str | Array) -> "Tree":
+        """The tree with the chosen nodes (a mask) made leaves, for a reason or a stop code each."""
+        chosen = chosen & ~self.is_leaf
+        if not chosen.any():
+            return self
+        tops = np.flatnonzero(chosen)
+        change = np.bincount(tops + 1, minlength=len(self) + 1)
+        change -= np.bincount(self.end[tops], minlength=len(self) + 1)
+        kept = np.flatnonzero(change.cumsum()[:-1] == 0)
+        stop = np.where(chosen, stop_code(reason) if isinstance(reason, str) else reason, self.stop)
+        tree, leaves = replace(self, stop=stop).take(kept), chosen[kept]
+        tree.gain[leaves] = tree.p_value[leaves] = tree.p_adjusted[leaves] = np.nan
+        tree.forced[leaves], tree.interaction[leaves] = False, NONE
+        return tree
+
+
+ARRAYS = tuple(field.name for field in fields(Tree) if field.name not in ("model", "linear"))

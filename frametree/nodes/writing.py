@@ -1,0 +1,74 @@
+"""A `Tree` as the node table."""
+
+import json
+import zlib
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from frametree.frames.output import to_library
+from frametree.nodes import linear
+from frametree.nodes.branches import conditions
+from frametree.nodes.predictions import rate_names, typed
+from frametree.nodes.tree import OPERATORS, STOP_REASONS, Tree
+from frametree.runtime.primitives import Array
+
+_to_json = json.JSONEncoder(ensure_ascii=False).encode
+
+
+def write_tree(tree: Tree, library: str) -> Any:
+    """The node table, in pandas, pyarrow or Polars."""
+    model = tree.model
+    names = _lookup([feature.name for feature in model.features])
+    saved = model.to_json() | {"nodes": len(tree), "cut_checksums": cut_checksums(tree.threshold)}
+    operands = [None if operand is None else _to_json(operand) for operand in tree.operand.tolist()]
+    spread = dict(zip(rate_names(model), tree.rates.T, strict=True)) or {"sd": tree.sd}
+    columns: dict[str, Any] = {
+        "node": np.arange(len(tree)),
+        "parent": pl.Series(tree.parent).scatter(0, None),
+        "depth": tree.depth,
+        "is_leaf": tree.is_leaf,
+        "condition": conditions(tree),
+        "n": tree.n,
+        "weight": tree.weight,
+        "share": tree.share,
+        "prediction": typed(model, tree.value),
+        **spread,
+        "impurity": tree.impurity,
+        "split_feature": names[tree.split_feature].tolist(),
+        "gain": tree.gain,
+        "p_value": tree.p_value,
+        "p_adjusted": tree.p_adjusted,
+        "stop_reason": _lookup(STOP_REASONS)[tree.stop].tolist(),
+        "feature": names[tree.feature].tolist(),
+        "operator": _lookup(OPERATORS)[tree.operator].tolist(),
+        "threshold": tree.threshold,
+        "operand": operands,
+        "missing": pl.Series(tree.missing).scatter(0, None),
+        "model": [_to_json(saved), *[None] * (len(tree) - 1)],
+        "forced": tree.forced,
+        "interaction": names[tree.interaction].tolist(),
+    }
+    for key, titles in linear.column_names(model).items():
+        columns |= zip(titles, tree.linear[key].T, strict=True)
+    return to_library({name: _series(values) for name, values in columns.items()}, library)
+
+
+def cut_checksums(thresholds: Array) -> list[int]:
+    """Checksums of the cuts at full and at low precision, to tell lost digits from an edit."""
+    cuts = thresholds[~np.isnan(thresholds)] + 0.0
+    rough = (cuts.view(np.int64) + (1 << 29)) >> 30
+    return [zlib.crc32(cuts.astype("<f8").tobytes()), zlib.crc32(rough.astype("<i8").tobytes())]
+
+
+def _lookup(words: Sequence[str]) -> Array:
+    """Words by position, and None at position -1."""
+    return np.array([*words, None], object)
+
+
+def _series(values: pl.Series | Array | list[str | None]) -> pl.Series:
+    if isinstance(values, list):
+        return pl.Series(values, dtype=pl.String)
+    return values if isinstance(values, pl.Series) else pl.Series(values, nan_to_null=True)

@@ -1,0 +1,52 @@
+"""Operations that numba cannot express, as plain Python. `intrinsics` holds their machine code."""
+
+import ctypes
+import struct
+from typing import Any
+
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+
+def read_int64(address: int, index: int) -> int:
+    return ctypes.c_int64.from_address(int(address) + 8 * int(index)).value
+
+
+def read_int32(address: int, index: int) -> int:
+    return ctypes.c_int32.from_address(int(address) + 4 * int(index)).value
+
+
+def read_byte(address: int, index: int) -> int:
+    return ctypes.c_uint8.from_address(int(address) + int(index)).value
+
+
+def read_float32(address: int, index: int) -> float:
+    return ctypes.c_float.from_address(int(address) + 4 * int(index)).value
+
+
+def bits_of(number: float) -> int:
+    return int(struct.unpack("q", struct.pack("d", number))[0])
+
+
+def float_of(bits: int) -> float:
+    return float(struct.unpack("d", struct.pack("q", bits))[0])
+
+
+def add_four(cells: Array, at: int, a: float, b: float, c: float, d: float) -> None:
+    """Add to four neighbours of a contiguous array, in one instruction."""
+    cells.reshape(-1)[at : at + 4] += (a, b, c, d)
+
+
+def mix(out: Array, a: Array, factor: float, b: Array) -> None:
+    """`out = a + factor * b`, for contiguous vectors whose length is a multiple of four."""
+    out[:] = a + factor * b
+
+
+def prefetch(array: Array, at: int) -> None:
+    """Hint that this element of a contiguous array is about to be read."""
+
+
+def unsigned(index: int) -> int:
+    """An index known not to be negative, which spares numba's check for counting from the end."""
+    return int(index)

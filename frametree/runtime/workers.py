@@ -1,0 +1,93 @@
+"""A thread pool and a progress bar that live for one call."""
+
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, Self, TypeVar
+
+import numpy as np
+import polars as pl
+
+from frametree.runtime.primitives import Array
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+_SECONDS_BEFORE_PROGRESS = 2.0
+
+
+class Workers:
+    """Runs serial kernels side by side. `POLARS_MAX_THREADS` sets how many."""
+
+    def __init__(self, parallel: bool = True, progress: bool = False) -> None:
+        self.count = pl.thread_pool_size() if parallel else 1
+        self._pool = ThreadPoolExecutor(self.count - 1) if self.count > 1 else None
+        self._show_from = time.monotonic() + (_SECONDS_BEFORE_PROGRESS if progress else np.inf)
+        self._bar: Any = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._pool:
+            self._pool.shutdown(cancel_futures=True)
+        if self._bar is not None:
+            self._bar.close()
+
+    def map(self, function: Callable[[T], R], items: Sequence[T]) -> list[R]:
+        """Apply `function` to each item. The calling thread works too, so it sees Ctrl-C."""
+        if self._pool is None or len(items) < 2:
+            return [function(item) for item in items]
+        waiting = list(enumerate(items))[::-1]
+        results: list[Any] = [None] * len(items)
+
+        def drain() -> None:
+            try:
+                while True:
+                    try:
+                        position, item = waiting.pop()
+                    except IndexError:
+                        return
+                    results[position] = function(item)
+            finally:
+                waiting.clear()
+
+        others = [self._pool.submit(drain) for _ in range(min(self.count, len(items)) - 1)]
+        drain()
+        for other in others:
+            if not other.cancel():
+                other.result()
+        return results
+
+    def report(self, activity: str, done: float, total: float | None) -> None:
+        """Show how far the call has come, on a terminal or in a notebook."""
+        if time.monotonic() < self._show_from:
+            return
+        if self._bar is None:
+            from tqdm.auto import tqdm
+
+            quiet = type("quiet", (tqdm,), {"monitor_interval": 0})  # no watchdog thread
+            self._bar = quiet(disable=None, leave=False, unit=" rows", unit_scale=True)
+        self._bar.set_description_str(activity, refresh=False)
+        self._bar.total, self._bar.n = total, done
+        self._bar.refresh()
+
+
+SERIAL = Workers(parallel=False)
+
+
+def runs(costs: Array, most: float) -> list[slice]:
+    """Divide items into consecutive runs that each cost about `most`."""
+    reached = costs.cumsum()
+    if not len(costs) or reached[-1] <= most:
+        return [slice(0, len(costs))]
+    run = (reached - costs / 2) // most
+    edges = [0, *(np.flatnonzero(run[1:] != run[:-1]) + 1).tolist(), len(costs)]
+    return [slice(a, b) for a, b in zip(edges, edges[1:], strict=False)]
+
+
+def offsets(sizes: Array) -> Array:
+    """Where each of several consecutive stretches starts, and where the last one ends."""
+    starts = np.zeros(sizes.size + 1, np.int64)
+    sizes.cumsum(out=starts[1:])
+    return starts

@@ -1,0 +1,1 @@
+"""Tallies in, best split out."""

@@ -1,0 +1,165 @@
+"""Corrected p-values, as *evidence*: minus their logarithm. docs/statistics.md states the tests.
+
+A split's statistic never exceeds `node.scale * gain`, so a bound on gain bounds the evidence too.
+"""
+
+import math
+
+from frametree.runtime.jit import helper, inlined
+from frametree.runtime.primitives import Array
+from frametree.splits.context import ONE_VS_REST, Node, Rule, Work
+from frametree.splits.loss import loss
+from frametree.tally.cells import CLASSES, ENTROPY, GINI, LINEAR, SQUARES, SUM, Layout, N, W
+
+HIGH_TAIL, LOW_TAIL, RANK, SPREAD = range(4)  # the columns of a node's `shape`
+
+
+@helper
+def make_node(layout: Layout, total: Array, shape: Array, work: Work) -> Node:
+    whole = loss(layout, total, total, work)
+    rows = total[W] * total[W] / total[layout.w2]  # the effective sample size
+    dof = shape[RANK]
+    if layout.classes:
+        dof = -1.0
+        for k in range(CLASSES, CLASSES + layout.classes):
+            dof += total[k] > 0
+        dof = max(dof, 1.0)
+    if layout.kind == ENTROPY:
+        scale = 2 * rows / total[W]
+    else:
+        freedom = rows * dof if layout.kind == GINI else max(rows - dof, 0.0)
+        scale = freedom / whole if whole > 0 else 0.0
+    rounding = 1e-14 * (total[W] if layout.classes else total[SQUARES]) + 1e-22 * shape[SPREAD]
+    return Node(
+        total, whole, 1e-9 * whole + rounding, scale, dof, shape[HIGH_TAIL], shape[LOW_TAIL]
+    )
+
+
+@helper
+def chi_square_evidence(s: float, dof: float) -> float:
+    """Minus the log of the chi-square tail, finite however large `s` is."""
+    x, a = s / 2, dof / 2
+    if not x > 0:
+        return 0.0
+    if dof == 1 and x < 500:
+        return -math.log(math.erfc(math.sqrt(x)))
+    front = a * math.log(x) - x - math.lgamma(a)
+    if x < a + 1:  # the series for the lower tail
+        term = total = 1 / a
+        while term > 1e-16 * total:
+            a += 1
+            term *= x / a
+            total += term
+        return -math.log1p(-total * math.exp(front))
+    # Legendre's continued fraction for the upper tail, evaluated forwards.
+    b = x + 1 - a
+    c, d = math.inf, 1 / b
+    fraction = d
+    for i in range(1, 100_000):
+        b += 2
+        d, c = 1 / (b - i * (i - a) * d), b - i * (i - a) / c
+        fraction *= c * d
+        if abs(c * d - 1) < 1e-15:
+            break
+    return -front - math.log(fraction)
+
+
+@helper
+def statistic(rule: Rule, node: Node, groups: Array, gain: float) -> float:
+    """The chi-square of a split into these cells, lowered where the plain one overstates."""
+    plain = node.scale * gain if gain > node.slack else 0.0
+    if not rule.adjust or plain <= 0:
+        return plain
+    if rule.layout.classes:
+        return _class_statistic(rule.layout, node, groups, plain)
+    total, found, normal = node.total, 0.0, 0.0
+    mean = total[SUM] / total[W]
+    sd = math.sqrt(node.loss / total[W])
+    for g in range(len(groups)):
+        rows = _effective_rows(rule.layout, groups[g])
+        if rule.layout.kind == LINEAR:
+            # Only the whole gain is known: suppose that each branch holds its expected part.
+            part = plain * (1 - groups[g, W] / total[W]) / (len(groups) - 1)
+            rows /= node.dof
+            z, tail = math.sqrt(part / node.dof / rows), max(node.high_tail, node.low_tail)
+        else:
+            z = (groups[g, SUM] / max(groups[g, W], 1e-300) - mean) / sd
+            tail = node.high_tail if z > 0 else node.low_tail
+        normal += rows * z * z
+        found += rows * z * z * _bennett(tail * abs(z))
+    if rule.layout.kind == LINEAR:
+        return plain * found / normal
+    return min(found, plain * found / normal) if normal > 0 else 0.0
+
+
+@inlined
+def _effective_rows(layout: Layout, cell: Array) -> float:
+    w, squares = cell[W], cell[layout.w2]
+    return float(max(min(w * w / squares, cell[N]), 1.0)) if squares > 0 else 1.0
+
+
+@inlined
+def _bennett(u: float) -> float:
+    """Bennett's exponent as a share of the normal one: 1 at u = 0, then falling."""
+    return 1 - u / 3 if u < 1e-4 else 2 * ((1 + u) * math.log1p(u) - u) / (u * u)
+
+
+@helper
+def _class_statistic(layout: Layout, node: Node, groups: Array, plain: float) -> float:
+    """The G statistic on each branch's effective rows, less its bias in sparse tables."""
+    total, found, excess = node.total, 0.0, 0.0
+    for g in range(len(groups)):
+        rows, weight = _effective_rows(layout, groups[g]), groups[g, W]
+        for k in range(CLASSES, CLASSES + layout.classes):
+            rate = total[k] / total[W]
+            if groups[g, k] > 1e-14 * total[W] and rate > 0 and weight > 0:
+                found += 2 * rows * groups[g, k] / weight * math.log(groups[g, k] / (weight * rate))
+            if rows * rate > 0.35:
+                excess += min(0.17, 0.25 / (rows * rate))
+    return min(found, plain) / (1 + excess / ((len(groups) - 1) * node.dof))
+
+
+@helper
+def cut_evidence(rule: Rule, node: Node, s: float, cuts: int, has_missing: bool) -> float:
+    """The evidence of the best of a column's cuts. It rises with `s`."""
+    plain = chi_square_evidence(s, node.dof)
+    if not rule.adjust or plain <= 0:
+        return plain
+    n = node.total[N]
+    tried = max(min(cuts, n - 2 * rule.min_leaf + 1), 0.0) * (1 + has_missing) + has_missing
+    # Neighbouring cuts are alike, so they count as fewer, by the distance that they span.
+    height, step = max(s, node.dof + 2), max(n / (cuts + 1), 1.0)
+    first, blur = max(step, rule.min_leaf), step * (height / 2 + 0.583 * math.sqrt(height))
+    span = 2 * math.log((max(n - first, first) + blur) / (first + blur))
+    count = max(min(tried, 1 + has_missing + (height + 1) / 2 * span + 1), 1.0)
+    if plain > 35:
+        return plain - math.log(count)
+    q = math.exp(-plain)
+    return -math.log(-math.expm1(math.log1p(-q) - q * (count - 1))) if q < 1 else 0.0
+
+
+@helper
+def gain_for(rule: Rule, node: Node, evidence: float, cuts: int, has_missing: bool) -> float:
+    """A gain below which a column's cut cannot reach this evidence."""
+    safe, s = 0.0, 2 * evidence
+    for _ in range(3 if evidence > 0 and node.scale > 0 else 0):
+        short = evidence - cut_evidence(rule, node, s, cuts, has_missing)
+        if short > 0:
+            safe = s
+        s = max(s + (1.9 * short if short > 0 else 2.2 * short), 0.0)
+    return safe / node.scale if safe > 0 else -math.inf
+
+
+@helper
+def grouping_evidence(
+    rule: Rule, node: Node, s: float, groups: int, s_units: float, units: int
+) -> float:
+    """The evidence of a grouping of levels. `s_units` is the statistic with no grouping."""
+    plain = chi_square_evidence(s, (groups - 1) * node.dof)
+    if not rule.adjust:
+        return plain
+    if rule.categorical == ONE_VS_REST:
+        log_tried = math.log(units) if units > 2 else 0.0
+    else:
+        log_tried = (units - 1) * math.log(groups) + math.log1p(-(0.5 ** (units - 1)))
+    return max(plain - log_tried, min(plain, chi_square_evidence(s_units, (units - 1) * node.dof)))
