@@ -1,12 +1,15 @@
 """Machine code for `primitives`. Importing this imports numba."""
 
+import functools
 import inspect
 from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import njit, types
-from numba.core import cgutils
+from numba import types
+from numba.core import cgutils, compiler
+from numba.core.codegen import JITCodeLibrary
+from numba.core.registry import cpu_target
 from numba.extending import lower_builtin, type_callable
 
 from frametree.runtime import primitives
@@ -15,22 +18,38 @@ _DOUBLE, _INT32, _INT64 = ir.DoubleType(), ir.IntType(32), ir.IntType(64)
 _FOUR = ir.VectorType(_DOUBLE, 4)
 
 
-def register_helper(function: Any, **flags: Any) -> None:
+class _Unfinished(JITCodeLibrary):
+    """A helper's code is only ever linked into kernels, so it is optimised there, once."""
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_specific(self) -> None:
+        pass
+
+
+def register_helper(function: Any, inline: bool) -> None:
     """Let compiled code call a plain function.
 
-    Unlike `register_jitable`, this compiles it once, not again for each kind of caller.
+    `register_jitable` would do, but it builds machine code for each helper and each kind of
+    caller, which doubles the wait.
     """
-    native = njit(no_cpython_wrapper=True, **flags)(function)
+    flags = compiler.Flags()
+    flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
+    flags.nrt, flags.error_model, flags.forceinline = False, "numpy", inline
+
+    @functools.cache
+    def compiled(args: Any) -> Any:
+        typing, target = cpu_target.typing_context, cpu_target.target_context
+        library = _Unfinished(target.codegen(), function.__name__)
+        return compiler.compile_extra(typing, target, function, args, None, flags, {}, library)
 
     def typer(*args: Any) -> Any:
-        plain = tuple(map(types.unliteral, args))
-        native.compile(plain)
-        return native.overloads[plain].signature
+        return compiled(tuple(map(types.unliteral, args))).signature
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        compiled = native.overloads[signature.args]
-        context.add_linking_libs([compiled.library])
-        return context.call_internal(builder, compiled.fndesc, signature, args)
+        context.add_linking_libs([compiled(signature.args).library])
+        return context.call_internal(builder, compiled(signature.args).fndesc, signature, args)
 
     typer.pysig = inspect.signature(function)  # type: ignore[attr-defined]
     type_callable(function)(lambda context: typer)

@@ -103,8 +103,7 @@ class Kernel(Generic[P, R]):
 
         with _lock:
             while _unregistered:
-                function, inline = _unregistered.pop()
-                register_helper(function, forceinline=inline, **_FLAGS)
+                register_helper(*_unregistered.pop())
             if self.native is None:
                 native = numba.njit(nogil=True, **_FLAGS)(self.function)
                 config: Any = numba.config

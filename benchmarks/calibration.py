@@ -1,0 +1,117 @@
+"""How default trees behave where the truth is known: noise, bias, power and XOR.
+
+Usage: python benchmarks/calibration.py [runs a cell, default 400] [parts to run]
+"""
+
+import sys
+import warnings
+from collections import Counter
+
+import numpy as np
+import polars as pl
+
+import frametree as ft
+
+TARGETS = {
+    "balanced": lambda rng, n: rng.random(n) < 0.5,
+    "3% rare": lambda rng, n: rng.random(n) < 0.03,
+    "five-class": lambda rng, n: rng.choice(list("abcde"), n),
+    "normal": lambda rng, n: rng.normal(size=n),
+    "log-normal": lambda rng, n: rng.lognormal(0, 1.5, n),
+    "mostly zero": lambda rng, n: (rng.random(n) < 0.1) * rng.lognormal(size=n),
+}
+KINDS = {
+    "continuous": lambda rng, n: pl.Series(rng.normal(size=n)),
+    "binary": lambda rng, n: pl.Series(rng.random(n) < 0.5),
+    "10-level": lambda rng, n: levels(rng, n, 10),
+    "50-level": lambda rng, n: levels(rng, n, 50),
+}
+SIZES = (100, 1_000, 20_000)
+
+
+def levels(rng, n, count):
+    return pl.Series([f"level {i}" for i in range(count)]).gather(rng.integers(count, size=n))
+
+
+def decoys(rng, n, count):
+    """Columns of the four kinds in turn. The second round has 15% nulls."""
+    columns = {}
+    for i in range(count):
+        kind = list(KINDS)[i % 4]
+        column = KINDS[kind](rng, n)
+        if i // 4 == 1:
+            column = column.scatter(np.flatnonzero(rng.random(n) < 0.15), None)
+        columns[f"{kind} {i}"] = column
+    return pl.DataFrame(columns)
+
+
+def noise(rng, runs):
+    """The share of trees on noise that have one leaf."""
+    for weighted in (False, True):
+        for name, draw in TARGETS.items():
+            row = {"target": name, "weights": weighted}
+            for n in SIZES:
+                single = 0
+                for _ in range(runs):
+                    data = decoys(rng, n, 12).with_columns(y=draw(rng, n))
+                    if weighted:
+                        data = data.with_columns(w=rng.lognormal(size=n))
+                    single += len(ft.fit_tree(data, "y", weights="w" if weighted else None)) == 1
+                row[str(n)] = single / runs
+            yield row
+
+
+def bias(rng, runs):
+    """How often each kind of column is the root on noise, over its fair share."""
+    for name, draw in TARGETS.items():
+        for n in SIZES:
+            chosen = Counter()
+            for _ in range(runs):
+                data = decoys(rng, n, 12).with_columns(y=draw(rng, n))
+                if root := ft.fit_tree(data, "y", max_p=None, max_depth=1)["split_feature"][0]:
+                    chosen[root.split()[0]] += 1
+            yield {"target": name, "rows": n} | {kind: 4 * chosen[kind] / chosen.total() for kind in KINDS}
+
+
+def power(rng, runs):
+    """How often the tree splits on a segment's columns: 10% of rows, at 20% against 5%."""
+    segments = {
+        "tail": (pl.col("a") > 0.9, {"a"}),
+        "level": (pl.col("c") == "level 3", {"c"}),
+        "band": (pl.col("a").is_between(0.45, 0.55), {"a"}),
+        "corner": ((pl.col("a") > 1 - 0.1**0.5) & (pl.col("b") > 1 - 0.1**0.5), {"a", "b"}),
+    }
+    for name, (inside, needed) in segments.items():
+        found = 0
+        for _ in range(runs):
+            planted = {"a": rng.random(2000), "b": rng.random(2000), "c": levels(rng, 2000, 10)}
+            data = decoys(rng, 2000, 10).with_columns(**{column: planted[column] for column in sorted(needed)})
+            data = data.with_columns(y=pl.Series(rng.random(2000)) < 0.05 + 0.15 * inside)
+            splits = ft.fit_tree(data, "y")["split_feature"].to_list()
+            found += needed <= set(splits) and (name != "band" or splits.count("a") > 1)
+        yield {"segment": name, "found": found / runs}
+
+
+def xor(rng, runs):
+    """How often an XOR is recovered: at most six leaves, right on 95% of clean rows."""
+    for kind in ("binary", "continuous"):
+        found = 0
+        for _ in range(runs):
+            data = decoys(rng, 3000, 8).with_columns(a=KINDS[kind](rng, 3000), b=KINDS[kind](rng, 3000))
+            data = data.with_columns(y=(pl.col("a").cast(float) > 0) ^ (pl.col("b").cast(float) > 0))
+            train = data.head(1000).with_columns(pl.col("y") ^ pl.Series(rng.random(1000) < 0.1))
+            tree, test = ft.fit_tree(train, "y"), data.tail(2000)
+            found += tree["is_leaf"].sum() <= 6 and (ft.predict(test, tree) == test["y"]).mean() >= 0.95
+        yield {"columns": kind, "recovered": found / runs}
+
+
+def main(runs=400, *parts):
+    pl.Config.set_tbl_rows(30).set_float_precision(3)
+    warnings.simplefilter("ignore", ft.DataWarning)
+    for part in (noise, bias, power, xor):
+        if not parts or part.__name__ in parts:
+            print(part.__doc__, pl.DataFrame(list(part(np.random.default_rng(0), int(runs)))), sep="\n")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
