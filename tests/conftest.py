@@ -1,4 +1,10 @@
 import os
+import shutil
+import socket
+import subprocess
+import sys
+import tempfile
+import warnings
 from pathlib import Path
 
 import polars as pl
@@ -33,3 +39,86 @@ def reference():
     if "FRAMETREE_DATA" not in os.environ:
         pytest.skip("FRAMETREE_DATA does not name the folder of reference data")
     return Path(os.environ["FRAMETREE_DATA"])
+
+
+@pytest.fixture(scope="session")
+def spark(tmp_path_factory):
+    """A Spark session on loopback, whose two executors are processes of their own."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        sql = pytest.importorskip("pyspark.sql")
+    if not (shutil.which("java") or os.environ.get("JAVA_HOME")):
+        pytest.skip("Spark needs Java")
+    folder = tmp_path_factory.mktemp("spark")
+    home, project = Path(sys.modules["pyspark"].__file__).parent, Path(__file__).parents[1]
+    variables = {
+        "SPARK_HOME": home,
+        "SPARK_LOCAL_IP": "127.0.0.1",
+        "SPARK_LOCAL_HOSTNAME": "127.0.0.1",
+        "SPARK_LOCAL_DIRS": folder,
+        "SPARK_WORKER_DIR": folder,
+        "SPARK_SCALA_VERSION": "2.13",
+        "PYSPARK_PYTHON": sys.executable,
+        "PYTHONPATH": project,
+    }
+    with pytest.MonkeyPatch.context() as patch, warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        for name, value in variables.items():
+            patch.setenv(name, str(value))
+        session = (
+            sql.SparkSession.builder.master("local-cluster[2,1,1024]")
+            .config("spark.driver.host", "127.0.0.1")
+            .config("spark.driver.bindAddress", "127.0.0.1")
+            .config("spark.executorEnv.PYTHONPATH", str(project))
+            .config("spark.ui.enabled", "false")
+            .config("spark.ui.showConsoleProgress", "false")
+            .config("spark.sql.session.timeZone", "UTC")
+            .config("spark.sql.shuffle.partitions", "2")
+            .config("spark.sql.warehouse.dir", str(folder / "warehouse"))
+            .getOrCreate()
+        )
+    yield session
+    session.stop()
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    """A connection to a PostgreSQL server of our own, on loopback, in a temporary folder."""
+    psycopg = pytest.importorskip("psycopg")
+    found = shutil.which("initdb") or max(
+        Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None
+    )
+    if found is None:
+        pytest.skip("no PostgreSQL server is installed: initdb was not found")
+    user = "nobody" if os.geteuid() == 0 else None  # the server refuses to run as root
+    with tempfile.TemporaryDirectory() as folder, socket.socket() as probe:
+        if user:
+            shutil.chown(folder, user)
+
+        def run(program, *arguments):
+            command = [Path(found).resolve().with_name(program), "-D", "data", *arguments]
+            subprocess.run(command, user=user, cwd=folder, check=True, stdout=subprocess.DEVNULL)
+
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+        probe.close()
+        run("initdb", "--username=tests", "--auth=trust", "-E", "UTF8", "--no-locale", "--no-sync")
+        run("pg_ctl", "start", "-w", "-l", "log", "-o", f"-h 127.0.0.1 -p {port} -k '' -F")
+        try:
+            address = {"host": "127.0.0.1", "port": port, "user": "tests", "dbname": "postgres"}
+            with psycopg.connect(**address, autocommit=True) as connection:
+                yield connection
+        finally:
+            run("pg_ctl", "stop", "-w", "-m", "immediate")
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "spark" in item.fixturenames:  # PySpark warns under pandas 3, and leaves sockets open
+            item.add_marker(
+                pytest.mark.filterwarnings(
+                    "ignore:PySpark does not yet fully support pandas",
+                    "ignore:::pyspark",
+                    "ignore::ResourceWarning",
+                )
+            )

@@ -36,6 +36,10 @@ class Branch(NamedTuple):
         assert isinstance(self.operand, list | tuple)
         return self.operand
 
+    def opposite(self) -> "Branch":
+        """The test that passes every other row. `OPERATORS` lists opposites side by side."""
+        return self._replace(operator=self.operator ^ 1, missing=not self.missing)
+
     def text(self, most_levels: int | None = None) -> str:
         """The condition, for people. Levels past `most_levels` are counted, not listed."""
         return _condition(*self, most_levels)
@@ -43,6 +47,11 @@ class Branch(NamedTuple):
 
 def branch_into(tree: Tree, node: int) -> Branch:
     return next(iter(map(Branch._make, _branches(tree, slice(node, node + 1)))))
+
+
+def all_branches(tree: Tree) -> list[Branch]:
+    """The branch into each node but the root: node i's is at position i - 1."""
+    return list(map(Branch._make, _branches(tree, slice(1, None))))
 
 
 def conditions(tree: Tree) -> list[str | None]:

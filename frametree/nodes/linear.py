@@ -5,6 +5,8 @@ A node predicts `value + sum(coef * (x - mean))`. A missing or infinite x counts
 `prediction_max`.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from frametree.nodes.model import Model
@@ -25,6 +27,35 @@ def column_names(model: Model) -> dict[str, list[str]]:
 
 def intercept(tree: Tree, node: int) -> float:
     return float(tree.value[node] - tree.linear["coef"][node] @ tree.linear["mean"][node])
+
+
+class Term(NamedTuple):
+    """One regressor's part in a node's fit. `range` is None where x is not held to one."""
+
+    name: str
+    coef: float
+    mean: float
+    range: tuple[float, float] | None
+
+
+def linear_terms(tree: Tree, node: int) -> list[Term]:
+    """The terms that change a node's prediction: none for constant leaves."""
+    if not tree.linear:
+        return []
+    fits = (tree.linear[key][node].tolist() for key in ("coef", "mean", "min", "max"))
+    return [
+        Term(name, coef, mean, (low, high) if tree.model.options.stabilize else None)
+        for name, coef, mean, low, high in zip(tree.model.regressors, *fits, strict=True)
+        if coef
+    ]
+
+
+def prediction_range(tree: Tree, node: int) -> tuple[float, float] | None:
+    """The range that a node's prediction is held to, if any."""
+    if not (tree.linear and tree.model.options.stabilize):
+        return None
+    low, high = (float(tree.linear[key][node, 0]) for key in ("prediction_min", "prediction_max"))
+    return low, high
 
 
 def linear_predictions(tree: Tree, nodes: Array, regressors: list[Array]) -> Array:

@@ -1,0 +1,122 @@
+"""What holds for every node table."""
+
+from typing import Any
+
+import numpy as np
+
+from frametree.errors import TreeError
+from frametree.frames.frame import Frame
+from frametree.nodes.branches import conditions
+from frametree.nodes.reading import read_tree
+from frametree.nodes.routing import route
+from frametree.nodes.tree import NONE, Tree
+from frametree.runtime.primitives import Array
+
+_TOLERANCE = 1e-7
+
+
+def check_tree(tree: Any, data: Any = None) -> None:
+    """Assert that a node table is a whole tree whose figures agree with each other.
+
+    Branches do not overlap; children's `n`, `weight`, class rates and means add up to their
+    parent's; `gain` is the fall in impurity; the predicted class is the most common; p-values lie
+    between 0 and 1; just the leaves have a `stop_reason`; each `condition` says what its branch
+    does.
+
+    Args:
+        tree: A node table.
+        data: The rows that it was fitted on, in memory. Routing them must then give each node's
+            `n`, `weight`, and class rates or mean.
+
+    Raises:
+        AssertionError: With the first invariant that fails, and the node.
+    """
+    try:
+        fitted = read_tree(tree)
+    except TreeError as error:
+        raise AssertionError(str(error)) from None
+    _check_figures(fitted)
+    _check_sums(fitted)
+    table = Frame(tree)
+    shown = table.series("condition").gather(table.series("node").arg_sort()).to_list()
+    _expect(np.array(shown) == np.array(conditions(fitted)), "`condition` is not its branch")
+    if data is not None:
+        _check_rows(fitted, Frame(data))
+
+
+def _expect(holds: Array, fault: str) -> None:
+    if not holds.all():
+        raise AssertionError(f"At node {holds.argmin()}, {fault}.")
+
+
+def _close(a: Array, b: Array, scale: Any) -> Array:
+    close: Array = np.abs(a - b) <= _TOLERANCE * scale
+    return close
+
+
+def _check_figures(tree: Tree) -> None:
+    _expect((tree.n >= 0) & (tree.weight >= 0), "`n` or `weight` is negative")
+    _expect(~(tree.impurity < 0), "`impurity` is negative")
+    _expect((tree.stop != NONE) == tree.is_leaf, "`stop_reason` does not match `is_leaf`")
+    for name in ("gain", "p_value", "p_adjusted"):
+        _expect(np.isnan(getattr(tree, name)) | ~tree.is_leaf, f"a leaf has a `{name}`")
+    for p in (tree.p_value, tree.p_adjusted):
+        _expect(~((p < 0) | (p > 1)), "a p-value is not between 0 and 1")
+    if tree.model.classes:
+        empty, chosen = tree.n == 0, tree.rates[np.arange(len(tree)), tree.value]
+        _expect(empty | _close(tree.rates.sum(axis=1), np.ones(1), 1), "rates do not sum to 1")
+        _expect(empty | _close(chosen, tree.rates.max(axis=1), 1), "`prediction` is not the mode")
+
+
+def _means(tree: Tree) -> Array:
+    """What each node averages: a column a class, or the one target."""
+    return tree.rates if tree.model.classes else tree.value[:, None]
+
+
+def _spread(tree: Tree) -> Any:
+    return 1 if tree.model.classes else np.abs(tree.value).max() + np.nan_to_num(tree.sd[0])
+
+
+def _check_sums(tree: Tree) -> None:
+    def of_children(values: Array) -> Array:
+        return np.bincount(tree.parent[1:], np.nan_to_num(values[1:]), len(tree))
+
+    # After a refit, rows that fit no branch stay at their node, and only bounds hold there.
+    stayed = tree.n - of_children(tree.n)
+    _expect(stayed >= 0, "the children's `n` is more than their parent's")
+    skip, share = tree.is_leaf | (stayed > 0) | (tree.n == 0), tree.share
+    _expect(skip | _close(of_children(share), share, share), "the children's `weight` is off")
+    for mean in _means(tree).T:
+        adds_up = _close(of_children(mean * share), mean * share, share * _spread(tree))
+        _expect(skip | adds_up, "the children do not average to their parent")
+    if not tree.linear:
+        fall = _close(tree.loss - of_children(tree.loss), tree.gain * share, tree.loss)
+        _expect(skip | fall, "`gain` is not the fall in impurity")
+
+
+def _check_rows(tree: Tree, frame: Frame) -> None:
+    model, target = tree.model, frame.column(tree.model.target)
+    counts, weights = (
+        np.ones(frame.height) if name is None else frame.column(name).to_floats()
+        for name in (model.options.counts, model.options.weights)
+    )
+    used = ~target.is_missing() & (weights > 0)
+    nodes, counts, weights = route(frame, tree)[used], counts[used], (weights * counts)[used]
+
+    def reaching(values: Array) -> Array:
+        sums = np.bincount(nodes, values, len(tree))
+        for node in range(len(tree) - 1, 0, -1):
+            sums[tree.parent[node]] += sums[node]
+        return sums
+
+    _expect(reaching(counts) == tree.n, "the rows that reach it do not number `n`")
+    total = reaching(weights)
+    _expect(_close(total, tree.weight, total), "the rows that reach it do not weigh `weight`")
+    if model.classes:
+        codes = target.to_levels().recoded({c: k for k, c in enumerate(model.classes)}).values
+        outcomes = [codes[used] == k for k in range(len(model.classes))]
+    else:
+        outcomes = [target.to_floats()[used]]
+    for outcome, mean in zip(outcomes, _means(tree).T, strict=True):
+        same = _close(reaching(outcome * weights), mean * total, total * _spread(tree))
+        _expect(same | (total == 0), "the rows that reach it have another mean or class rate")

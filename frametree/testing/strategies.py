@@ -1,0 +1,206 @@
+"""Frames and trees that are small, but hold what breaks code: ties, nulls, extremes, odd text."""
+
+import datetime as dt
+import warnings
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import polars as pl
+
+from frametree.errors import DataWarning, OptionError, suggestion
+from frametree.fitting import fit_tree
+from frametree.frames.frame import Frame
+from frametree.frames.output import to_library
+from frametree.runtime.extras import require_extra
+
+if TYPE_CHECKING:
+    from hypothesis import strategies as st
+else:
+    require_extra("hypothesis", "hypothesis", "frametree.testing")
+    from hypothesis import strategies as st
+
+_ODD_TEXT = (
+    *("*", "^x$", "n", "value", "x,y", "a b", "a.b", "it's", '"hi"', "`", "back\\", "two\nlines"),
+    *("<script>&", "$x$", "100%", "--", "null", "汉字"),
+)
+_YEAR = 365 * 86_400
+_ZONES = ("UTC", "America/New_York", "Asia/Kolkata")
+
+
+def _close_together(reach: int) -> st.SearchStrategy[int]:
+    """Whole numbers up to `reach`, many of them neighbours."""
+    near = st.builds(int.__add__, st.sampled_from([0, reach // 2]), st.integers(-3, 3))
+    return near | st.integers(-reach, reach)
+
+
+def _ticks(reach: int) -> Any:
+    return st.sampled_from([("ms", 10**3), ("us", 10**6), ("ns", 10**9)]).map(
+        lambda unit: (unit[0], _close_together(reach * unit[1]))
+    )
+
+
+_TEXT = st.sampled_from([*"abcdef", "", *_ODD_TEXT])
+_TENTHS = st.integers(-50, 50).map(lambda tenths: tenths / 10)
+# Each kind draws a Polars type, and a strategy for its values. Times are drawn as integers.
+_KINDS: dict[str, Any] = {
+    "float": st.just((pl.Float64, _TENTHS | st.floats(allow_nan=False))),
+    "float32": st.just((pl.Float32, _TENTHS | st.floats(allow_nan=False, width=32))),
+    "integer": st.just((pl.Int64, _close_together(2**63 - 1))),
+    "decimal": st.just((pl.Decimal(12, 2), st.decimals(-1000, 1000, places=2))),
+    "boolean": st.just((pl.Boolean, st.booleans())),
+    "text": st.just((pl.String, _TEXT)),
+    "categorical": st.just((pl.Categorical, _TEXT)),
+    "ordered": st.lists(_TEXT, min_size=2, max_size=6, unique=True).map(
+        lambda levels: (pl.Enum(levels), st.sampled_from(levels))
+    ),
+    "date": st.just((pl.Date, _close_together(30_000))),
+    "datetime": _ticks(80 * _YEAR).map(lambda t: (pl.Datetime(t[0]), t[1])),
+    "zoned": st.builds(
+        lambda t, zone: (pl.Datetime(t[0], zone), t[1]), _ticks(60 * _YEAR), st.sampled_from(_ZONES)
+    ),
+    "time": st.just((pl.Time, st.times() | st.builds(dt.time, st.integers(0, 23)))),
+    "duration": _ticks(_YEAR).map(lambda t: (pl.Duration(t[0]), t[1])),
+}
+KINDS = tuple(_KINDS)
+"""The kinds of column that `frames` draws."""
+
+_SEEDS = st.integers(0, 2**32 - 1)
+_LIBRARIES = ("polars", "pandas", "pyarrow")
+
+
+def _require_among(name: str, value: object, known: Sequence[Any]) -> None:
+    if value not in known:
+        hint = suggestion(str(value), map(str, known))
+        raise OptionError(f"{name}={value!r} is not allowed. {hint}")
+
+
+def _series(values: list[Any], dtype: Any) -> pl.Series:
+    if dtype.is_temporal() and dtype != pl.Time:
+        return pl.Series(values, dtype=pl.Int64).cast(dtype)
+    return pl.Series(values, dtype=dtype)
+
+
+@st.composite
+def frames(
+    draw: st.DrawFn,
+    *,
+    kinds: Sequence[str] = KINDS,
+    min_rows: int = 2,
+    max_rows: int = 60,
+    max_columns: int = 4,
+    task: str | None = None,
+    missing: bool = True,
+    odd_names: bool = True,
+    library: str = "polars",
+) -> Any:
+    """Draw a frame of mixed features, and a last column `target` that partly follows them.
+
+    Args:
+        kinds: The kinds of feature to choose from; see `KINDS`.
+        min_rows: The fewest rows.
+        max_rows: The most rows.
+        max_columns: The most features.
+        task: "classification" for a text target, "regression" for a float one, None for either.
+        missing: Whether features may hold null and NaN. The target never does.
+        odd_names: Whether names may hold quotes, newlines and the like.
+        library: "polars", "pandas" or "pyarrow".
+    """
+    for kind in kinds:
+        _require_among("kinds", kind, KINDS)
+    _require_among("task", task, (None, "classification", "regression"))
+    _require_among("library", library, _LIBRARIES)
+    rng = np.random.default_rng(draw(_SEEDS))
+    rows = max_rows - draw(st.integers(0, max_rows - min_rows))
+    plain = [f"x{i}" for i in range(max_columns)]
+    names = st.sampled_from([*plain, *_ODD_TEXT] if odd_names else plain)
+    columns, score = {}, rng.normal(size=rows)
+    for name in draw(st.lists(names, min_size=1, max_size=max_columns, unique=True)):
+        dtype, values = draw(_KINDS[draw(st.sampled_from(kinds))])
+        pool = draw(st.lists(values, min_size=2, max_size=8, unique=True))
+        if missing and draw(st.booleans()):
+            pool += [None, float("nan")] if dtype.is_float() else [None]
+        picked = rng.integers(len(pool), size=rows)
+        columns[name] = _series(pool, dtype).gather(picked)
+        score += rng.normal(scale=2, size=len(pool))[picked]
+    if task == "regression" or (task is None and draw(st.booleans())):
+        target = pl.Series(np.round(score * 2) / 2 + 0.25)  # with ties, and never just 0 and 1
+    else:
+        edges = np.quantile(score, np.linspace(0, 1, draw(st.integers(2, 4)) + 1)[1:-1])
+        target = pl.Series(list("ABCD")).gather(np.digitize(score, edges))
+    return to_library(columns | {"target": target}, library)
+
+
+def fit_options() -> st.SearchStrategy[dict[str, Any]]:
+    """Draw keywords for `fit_tree` that suit any frame, and let small frames split."""
+    return st.fixed_dictionaries(
+        {
+            "criterion": st.sampled_from(["entropy", "gini"]),
+            "select": st.sampled_from(["gain", "p_value", "gain_ratio"]),
+            "categorical": st.sampled_from(["multiway", "grouped", "binary", "one_vs_rest"]),
+            "threshold": st.sampled_from(["round", "midpoint", "observed"]),
+            "max_p": st.sampled_from([None, None, None, 0.5]),
+            "adjust": st.booleans(),
+            "min_leaf": st.integers(1, 3),
+            "max_depth": st.sampled_from([4, 2, None]),
+        }
+    )
+
+
+@st.composite
+def fits(draw: st.DrawFn, *, options: dict[str, Any] | None = None, **keywords: Any) -> Any:
+    """Draw a pair: a frame, and the node table of a tree fitted to it.
+
+    Args:
+        options: Keywords for `fit_tree`, which override those drawn from `fit_options`.
+        **keywords: For `frames`.
+    """
+    chosen = draw(fit_options()) | (options or {})
+    if chosen.get("leaves") == "linear":
+        keywords.setdefault("task", "regression")
+    data = draw(frames(**keywords))
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", DataWarning)
+        return data, fit_tree(data, "target", **chosen)
+
+
+def trees(**keywords: Any) -> st.SearchStrategy[Any]:
+    """Draw a node table. The keywords are those of `fits`."""
+    return fits(**keywords).map(lambda pair: pair[1])
+
+
+@st.composite
+def new_rows(draw: st.DrawFn, data: Any, *, rows: int = 60) -> Any:
+    """Draw rows to predict, with the columns, types and library of `data`.
+
+    They hold its values in new combinations, missing values, new levels, and the nearest
+    neighbours of its numbers and times.
+
+    Args:
+        data: A frame, such as one from `frames`.
+        rows: How many rows.
+    """
+    rng, frame = np.random.default_rng(draw(_SEEDS)), Frame(data)
+    columns = {}
+    for name in frame.names:
+        series = frame.series(name)
+        pool = pl.concat([series, series, *_strangers(series)]).extend_constant(
+            None, 1 + len(series) // 4
+        )
+        columns[name] = pool.gather(rng.integers(len(pool), size=rows))
+    return to_library(columns, frame.library)
+
+
+def _strangers(series: pl.Series) -> list[pl.Series]:
+    dtype, few = series.dtype, 1 + len(series) // 8
+    if dtype in (pl.String, pl.Categorical):
+        return [pl.Series(["unseen"] * few, dtype=dtype)]
+    if dtype.is_float():
+        values = series.to_numpy()
+        with np.errstate(all="ignore"):
+            near = [np.nextafter(values, way) for way in (-np.inf, np.inf)]
+        odd = pl.Series([np.nan, np.inf, -np.inf, -0.0] * few, dtype=dtype)
+        return [odd, *map(pl.Series, near)]
+    if dtype.is_integer() or (dtype.is_temporal() and dtype != pl.Time):
+        return [(series.to_physical() ^ 1).cast(dtype)]
+    return []
