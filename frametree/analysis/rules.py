@@ -1,0 +1,141 @@
+"""A tree as a table of segments, each with the shortest rule that describes it."""
+
+from collections.abc import Iterable
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from frametree.analysis.clauses import node_rules, other_rules
+from frametree.errors import OptionError, listing
+from frametree.frames.frame import library_of
+from frametree.frames.output import to_library
+from frametree.frames.types import label_series
+from frametree.nodes.predictions import typed
+from frametree.nodes.reading import read_tree
+from frametree.nodes.tree import Tree
+from frametree.runtime.primitives import Array
+
+__all__ = ["node_rules", "rules", "segments"]
+
+
+def rules(tree: Any, *, positive: Any = None, confidence: float = 0.95) -> Any:
+    """A row for each leaf: the rule that leads to it, its size, and what it predicts.
+
+    Intervals from the training rows are too narrow, as those rows chose the splits. For honest
+    ones, `refit` the tree on other rows first. Rows that then fit no branch of a node get a row
+    of their own, with that node's number and a rule that starts "other:".
+
+    Args:
+        tree: A node table.
+        positive: The class whose rate is reported. Default: the rarest.
+        confidence: The coverage of the intervals.
+
+    Returns:
+        `node`, `rule`, `n`, `share` and `prediction`. For numbers, `ci_low` and `ci_high` follow:
+        Student's interval for the mean. For classes: `positive`, its `rate`, Wilson's interval
+        `ci_low` to `ci_high`, the `lift` over the whole tree's rate, and `event_share`, the
+        segment's share of all positive rows.
+    """
+    if not isinstance(confidence, Real) or not 0 < confidence < 1:
+        raise OptionError(f"confidence={confidence!r} is not allowed. Give a number such as 0.95.")
+    return to_library(segments(read_tree(tree), positive, float(confidence)), library_of(tree))
+
+
+def segments(tree: Tree, positive: Any = None, confidence: float = 0.95) -> pl.DataFrame:
+    """The table that `rules` returns."""
+    k = positive_class(tree, positive)
+    n = _left_at(tree, tree.n).astype(np.int64)
+    nodes = listed_nodes(tree, n)
+    n, weight = n[nodes], _left_at(tree, tree.weight)[nodes]
+    columns = {
+        "node": pl.Series(nodes),
+        "rule": segment_rules(tree, nodes),
+        "n": pl.Series(n),
+        "share": pl.Series(weight / tree.weight[0]),
+        "prediction": typed(tree.model, tree.value[nodes]),
+    }
+    size = tree.n[nodes].astype(float)
+    with np.errstate(all="ignore"):
+        if k is None:
+            figures = _mean_interval(tree, nodes, size, confidence)
+        else:
+            columns["positive"] = typed(tree.model, np.full(len(nodes), k))
+            events = _left_at(tree, tree.rates[:, k] * tree.weight)[nodes].clip(0, weight)
+            rate = np.where(tree.is_leaf[nodes] & (n > 0), tree.rates[nodes, k], events / weight)
+            figures = {
+                "rate": rate,
+                **_rate_interval(rate, size * n / tree.n[nodes], confidence),
+                "lift": rate / tree.rates[0, k],
+                "event_share": events / events.sum(),
+            }
+    return pl.DataFrame(
+        columns | {key: pl.Series(v, nan_to_null=True) for key, v in figures.items()}
+    )
+
+
+def listed_nodes(tree: Tree, stopped: Array) -> Array:
+    """The leaves, and after its own leaves each inner node at which rows stop."""
+    nodes = np.flatnonzero(tree.is_leaf | (stopped > 0))
+    ordered: Array = nodes[np.lexsort((-nodes, tree.end[nodes]))]
+    return ordered
+
+
+def segment_rules(tree: Tree, nodes: Array) -> pl.Series:
+    """The rule for the rows that end at each node."""
+    texts, is_leaf = np.empty(len(nodes), object), tree.is_leaf[nodes]
+    texts[is_leaf] = node_rules(tree, nodes[is_leaf])
+    texts[~is_leaf] = [f"other: {rule}" for rule in other_rules(tree, nodes[~is_leaf])]
+    return pl.Series("rule", texts.tolist(), pl.String)
+
+
+def positive_class(tree: Tree, positive: Any) -> int | None:
+    """The position of the class that the user named, or of the rarest. None for regression."""
+    model = tree.model
+    if not model.classes:
+        if positive is not None:
+            raise OptionError(
+                f"`positive` names a class, and this tree predicts the number {model.target!r}. "
+                "Leave it out."
+            )
+        return None
+    if positive is None:
+        rates = tree.rates[0].round(12)
+        if len(rates) > 2:
+            rates = np.where(rates > 0, rates, np.inf)
+        return len(rates) - 1 - int(rates[::-1].argmin())  # on a tie, True rather than False
+    spellings: Iterable[Any] = (model.classes, label_series(model.target_type, model.classes))
+    for classes in map(list, spellings):
+        if np.ndim(positive) == 0 and positive in classes:
+            return classes.index(positive)
+    raise OptionError(
+        f"positive={positive!r} is not a class of {model.target!r}. "
+        f"Choose from {listing(model.classes, 12)}."
+    )
+
+
+def _left_at(tree: Tree, amounts: Array) -> Array:
+    """How much of each node's amount reaches none of its children."""
+    left: Array = amounts - np.bincount(tree.parent[1:], amounts[1:], len(tree))
+    return left
+
+
+def _mean_interval(tree: Tree, nodes: Array, size: Array, confidence: float) -> dict[str, Array]:
+    from scipy import special
+
+    slopes = np.count_nonzero(tree.linear["coef"][nodes], axis=1) if tree.linear else 0
+    freedom = np.where(size - 1 - slopes > 1e-9, size - 1 - slopes, np.nan)
+    half = special.stdtrit(freedom, (1 + confidence) / 2) * tree.sd[nodes] / np.sqrt(freedom)
+    return {"ci_low": tree.value[nodes] - half, "ci_high": tree.value[nodes] + half}
+
+
+def _rate_interval(rate: Array, size: Array, confidence: float) -> dict[str, Array]:
+    from scipy import special
+
+    pull = special.ndtri((1 + confidence) / 2) ** 2 / size
+    middle, half = rate + pull / 2, np.sqrt(pull * (rate * (1 - rate) + pull / 4))
+    return {
+        "ci_low": ((middle - half) / (1 + pull)).clip(0, rate),
+        "ci_high": ((middle + half) / (1 + pull)).clip(rate, 1),
+    }

@@ -1,0 +1,30 @@
+"""Build result tables."""
+
+from collections.abc import Collection, Mapping
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from frametree.frames.output import to_library
+
+
+def table(columns: Mapping[str, Any], library: str) -> Any:
+    """A table from Series, arrays and lists of text. NaN becomes null."""
+    return to_library({name: _series(values) for name, values in columns.items()}, library)
+
+
+def one_row(figures: Mapping[str, float], library: str) -> Any:
+    return table({name: np.array([figure]) for name, figure in figures.items()}, library)
+
+
+def unused_name(name: str, taken: Collection[str]) -> str:
+    while name in taken:
+        name += "_"
+    return name
+
+
+def _series(values: Any) -> pl.Series:
+    if isinstance(values, np.ndarray):
+        return pl.Series(values, nan_to_null=True)
+    return values if isinstance(values, pl.Series) else pl.Series(values, dtype=pl.String)
