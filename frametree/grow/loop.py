@@ -56,12 +56,16 @@ class Start(NamedTuple):
         misses: How many insignificant splits lie directly above.
         leaves: The fewest leaves of a tree that holds this node.
         first: The column that this node must split, or `NONE`.
+        node: Its number in `Rows`.
+        split: A split of column `first` to make without searching.
     """
 
     depth: int = 0
     misses: int = 0
     leaves: int = 1
     first: int = NONE
+    node: int = 0
+    split: Splits | None = None
 
 
 @dataclass
@@ -75,18 +79,19 @@ class _Level:
 def grow(rows: Rows, plan: Plan, start: Start) -> Grown:
     """Every split that may be kept. Pruning decides which are."""
     root, centre = np.zeros(1, np.int64), np.zeros((1, 1 + 2 * plan.layout.terms))
+    top = root + start.node
     grown = _new_nodes(
-        rows, plan, root, root + NONE, start.depth, centre, rows.summarise(root, centre)
+        rows, plan, top, root + NONE, start.depth, centre, rows.summarise(top, centre)
     )
-    level: _Level | None = _Level(root, root + start.misses, root + start.leaves, grown)
+    level: _Level | None = _Level(top, root + start.misses, root + start.leaves, grown)
     levels: list[Grown] = []
-    count, first = 0, start.first
+    count, first, split = 0, start.first, start.split
     while level:
         levels.append(level.grown)
         depth = int(level.grown.depth[0])
         rows.workers.report(f"depth {depth}", plan.n - level.grown.sums[:, N].sum(), plan.n)
-        level = _split_level(rows, plan, level, depth, count, first)
-        count, first = count + len(levels[-1].parent), NONE
+        level = _split_level(rows, plan, level, depth, count, first, split)
+        count, first, split = count + len(levels[-1].parent), NONE, None
     return joined(levels)
 
 
@@ -118,7 +123,7 @@ def _new_nodes(
 
 
 def _split_level(
-    rows: Rows, plan: Plan, level: _Level, depth: int, offset: int, first: int
+    rows: Rows, plan: Plan, level: _Level, depth: int, offset: int, first: int, split: Splits | None
 ) -> _Level | None:
     """Fill in each node's split or stop reason, and return the children."""
     options, grown, rule = plan.model.options, level.grown, make_rule(plan)
@@ -140,7 +145,7 @@ def _split_level(
     centres, shapes = search_frame(plan.layout, grown.centres[which], summary, tails=options.adjust)
     n, misses = summary.sums[:, N].astype(np.int64), level.misses[which]
     frontier = Frontier(level.nodes[which], n, centres, shapes, np.full(len(n), first))
-    splits = best_splits(rows, rule, frontier)
+    splits = split or best_splits(rows, rule, frontier)
 
     reason = np.where(splits.found, NONE, stop_code("no split"))
     if options.min_improvement:
