@@ -4,7 +4,7 @@ import copy
 import functools
 import itertools
 import pickle
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -49,7 +49,7 @@ class Source(Names):
         narrowed._keep, narrowed._keep_needs = keep, needs
         return narrowed
 
-    def frames(self, columns: list[str], rows: int = BATCH_ROWS) -> Iterator[Frame]:
+    def frames(self, columns: list[str], rows: int = BATCH_ROWS) -> Generator[Frame, None, None]:
         """At least one frame, each with at least these columns. Not for Spark."""
         if self.kind == "memory":
             yield _kept(self.empty, self._keep)
@@ -173,3 +173,23 @@ def in_memory(data: Any, caller: str) -> Frame:
             f"{caller} needs its rows in memory. Pass a pandas, Polars or pyarrow frame, such as a sample."
         )
     return Frame(data.collect() if isinstance(data, pl.LazyFrame) else data)
+
+
+def size_of(frame: Frame) -> float:
+    """The bytes that a record batch takes, counting at least eight a value."""
+    if frame.library == "pandas":
+        return 0
+    stored = frame.data.estimated_size() if frame.library == "polars" else frame.data.nbytes
+    return float(max(stored, 8 * frame.height * len(frame.names)))
+
+
+def concatenated(frames: list[Frame]) -> Frame:
+    """Record batches end to end, without a copy."""
+    if len(frames) == 1:
+        return frames[0]
+    parts = [frame.data for frame in frames]
+    return Frame(
+        pl.concat(parts, rechunk=False)
+        if frames[0].library == "polars"
+        else pa.concat_tables(parts)
+    )

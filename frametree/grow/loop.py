@@ -1,14 +1,14 @@
 """Grow a tree level by level."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from frametree.grow.interactions import try_pairs
 from frametree.grow.moments import is_pure, search_frame, settle
-from frametree.grow.standards import LOOKAHEAD, corrected, make_rule, usual_p
+from frametree.grow.standards import LOOKAHEAD, corrected, least_rows, make_rule, usual_p
 from frametree.nodes import partition as p
 from frametree.nodes.tree import NONE, stop_code
 from frametree.runtime.primitives import Array
@@ -74,6 +74,8 @@ class _Level:
     misses: Array
     leaves: Array
     grown: Grown
+    first: int = NONE
+    split: Splits | None = None
 
 
 def grow(rows: Rows, plan: Plan, start: Start) -> Grown:
@@ -83,16 +85,53 @@ def grow(rows: Rows, plan: Plan, start: Start) -> Grown:
     grown = _new_nodes(
         rows, plan, top, root + NONE, start.depth, centre, rows.summarise(top, centre)
     )
-    level: _Level | None = _Level(top, root + start.misses, root + start.leaves, grown)
-    levels: list[Grown] = []
-    count, first, split = 0, start.first, start.split
+    level = _Level(top, root + start.misses, root + start.leaves, grown, start.first, start.split)
+    return _grow_from(rows, plan, level)
+
+
+def _grow_from(rows: Rows, plan: Plan, top: _Level) -> Grown:
+    """The nodes of `top`, and then all that grow beneath them."""
+    parts: list[Grown] = []
+    level: _Level | None = top
+    count = 0
     while level:
-        levels.append(level.grown)
-        depth = int(level.grown.depth[0])
-        rows.workers.report(f"depth {depth}", plan.n - level.grown.sums[:, N].sum(), plan.n)
-        level = _split_level(rows, plan, level, depth, count, first, split)
-        count, first, split = count + len(levels[-1].parent), NONE, None
-    return joined(levels)
+        offset, grown = count, level.grown
+        parts.append(grown)
+        count += len(level.nodes)
+        which = _open_nodes(plan, level)
+        rows.workers.report(f"depth {grown.depth[0]}", plan.n - grown.sums[which, N].sum(), plan.n)
+        for moved, subtrees in _finish_apart(rows, plan, level, which):
+            # A subtree's root takes its node's place, and its other nodes follow this level.
+            place = np.append(offset + moved, count + np.arange(len(subtrees.parent) - len(moved)))
+            for field, finished in zip(grown, subtrees, strict=True):
+                field[moved] = finished[: len(moved)]
+            below = subtrees.take(slice(len(moved), None))
+            parts.append(below._replace(parent=place[below.parent]))
+            count, which = count + len(below.parent), np.setdiff1d(which, moved)
+        level = _split_level(rows, plan, level, which, offset) if len(which) else None
+    return joined(parts)
+
+
+def _finish_apart(rows: Rows, plan: Plan, level: _Level, which: Array) -> list[tuple[Array, Grown]]:
+    def finish(in_memory: Rows, positions: Array) -> Grown:
+        at = which[positions]
+        top = replace(
+            level,
+            nodes=np.arange(len(at)),
+            misses=level.misses[at],
+            leaves=level.leaves[at],
+            grown=level.grown.take(at),
+        )
+        return _grow_from(in_memory, plan, top)
+
+    if not len(which):
+        return []
+    max_depth = plan.model.options.max_depth
+    levels_left = math.inf if max_depth is None else max_depth - level.grown.depth[0]
+    finished = rows.finish_apart(
+        level.nodes[which], level.grown.sums[which, N], levels_left, finish
+    )
+    return [(which[positions], subtrees) for positions, subtrees in finished]
 
 
 def _new_nodes(
@@ -122,30 +161,31 @@ def _new_nodes(
     )
 
 
-def _split_level(
-    rows: Rows, plan: Plan, level: _Level, depth: int, offset: int, first: int, split: Splits | None
-) -> _Level | None:
-    """Fill in each node's split or stop reason, and return the children."""
-    options, grown, rule = plan.model.options, level.grown, make_rule(plan)
+def _open_nodes(plan: Plan, level: _Level) -> Array:
+    """Give a stop reason to the nodes that need no search, and return the others."""
+    options, grown = plan.model.options, level.grown
     stop, summary = grown.stop, Summary(grown.sums, grown.low, grown.high)
     # Later reasons outrank earlier ones.
     if options.max_leaves is not None and options.max_p is None:
         stop[level.leaves > options.max_leaves] = stop_code("max_leaves")
     if not plan.model.features:
         stop[:] = stop_code("no split")
-    if options.max_depth is not None and depth >= options.max_depth:
+    if options.max_depth is not None and grown.depth[0] >= options.max_depth:
         stop[:] = stop_code("max_depth")
-    stop[grown.sums[:, N] < 2 * rule.min_leaf] = stop_code("too few rows")
+    stop[grown.sums[:, N] < 2 * least_rows(plan)] = stop_code("too few rows")
     stop[is_pure(plan.layout, grown.centres, summary)] = stop_code("pure")
-    which = (stop == NONE).nonzero()[0]
-    if not len(which):
-        return None
+    return (stop == NONE).nonzero()[0]
 
-    summary = Summary(*[field[which] for field in summary])
+
+def _split_level(rows: Rows, plan: Plan, level: _Level, which: Array, offset: int) -> _Level | None:
+    """Fill in the split or stop reason of these nodes, and return their children."""
+    options, grown, rule = plan.model.options, level.grown, make_rule(plan)
+    stop, depth, first = grown.stop, int(grown.depth[0]), level.first
+    summary = Summary(grown.sums[which], grown.low[which], grown.high[which])
     centres, shapes = search_frame(plan.layout, grown.centres[which], summary, tails=options.adjust)
     n, misses = summary.sums[:, N].astype(np.int64), level.misses[which]
     frontier = Frontier(level.nodes[which], n, centres, shapes, np.full(len(n), first))
-    splits = split or best_splits(rows, rule, frontier)
+    splits = level.split or best_splits(rows, rule, frontier)
 
     reason = np.where(splits.found, NONE, stop_code("no split"))
     if options.min_improvement:

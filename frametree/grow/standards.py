@@ -15,12 +15,17 @@ FREE_SHARE = 0.2  # a node with a smaller share of the rows pays for the other n
 GROUPS_APART = 0.001  # the corrected p at which groups of levels get separate branches
 
 
-def make_rule(plan: Plan) -> Rule:
+def least_rows(plan: Plan) -> int:
+    """The fewest rows in a branch. A stabilized linear leaf needs two for each coefficient."""
     options, terms = plan.model.options, plan.layout.terms
-    least = max(options.min_leaf, 2 * (terms + 1) if terms and options.stabilize else 1)
+    return min(max(options.min_leaf, 2 * (terms + 1) if terms and options.stabilize else 1), plan.n)
+
+
+def make_rule(plan: Plan) -> Rule:
+    options = plan.model.options
     return Rule(
         plan.layout,
-        min(least, plan.n),
+        least_rows(plan),
         SELECT.index(options.select),
         CATEGORICAL.index(options.categorical),
         options.adjust,

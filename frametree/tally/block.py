@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from frametree.frames.column import Column
-from frametree.frames.keys import MISSING, holds_floats, key_floats, make_store
+from frametree.frames.keys import MISSING, Store, key_floats, make_store
 from frametree.nodes.partition import BRANCHES, Tests, make_scratch
 from frametree.runtime.primitives import Array
 from frametree.runtime.workers import Workers, offsets, runs
@@ -37,6 +37,24 @@ class Block:
         return np.array(sizes, np.int64)
 
 
+def sample_columns(columns: list[Column], order: Array, size: int) -> Array:
+    """Each column's (down) stored values at some scattered rows (across), as floats."""
+    if len(order) > size:
+        golden = np.arange(size) * 0.6180339887498949 % 1
+        order = order[np.sort(golden * len(order)).astype(int)]
+    keys = _read_keys(make_store(columns), np.arange(len(columns)), order)
+    is_float = np.array([c.type.is_float and c.labels is None for c in columns], bool)
+    numbers = np.where(is_float[:, None], key_floats(keys), keys)
+    numbers[keys == MISSING] = np.nan
+    return numbers
+
+
+def _read_keys(store: Store, columns: Array, rows: Array) -> Array:
+    keys = np.empty((len(columns), len(rows)), np.int64)
+    row_kernels.read_keys(store, columns, rows, keys)
+    return keys
+
+
 class BlockRows(Rows):
     """A node is a stretch of `block.order`."""
 
@@ -50,23 +68,7 @@ class BlockRows(Rows):
 
     def keys(self, columns: Array, rows: Array) -> Array:
         """The keys of these columns (down) and rows (across)."""
-        keys = np.empty((len(columns), len(rows)), np.int64)
-        row_kernels.read_keys(self.store, columns, rows, keys)
-        return keys
-
-    def sample(self, size: int) -> Array:
-        """Every column's values at some scattered rows, as floats."""
-        order = self.block.order
-        if len(order) > size:
-            order = order[
-                np.sort(np.arange(size) * 0.6180339887498949 % 1 * len(order)).astype(int)
-            ]
-        columns = np.arange(len(self.block.columns))
-        keys = self.keys(columns, order)
-        is_float = np.array([holds_floats(self.store, j) for j in columns], bool)
-        numbers = np.where(is_float[:, None], key_floats(keys), keys)
-        numbers[keys == MISSING] = np.nan
-        return numbers
+        return _read_keys(self.store, columns, rows)
 
     def distinct(self, column: int) -> Array | None:
         """An ordered column's distinct keys, or None if it has many."""

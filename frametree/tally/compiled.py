@@ -18,7 +18,7 @@ from frametree.tally.bins import (
     make_knots,
     merge_extremes,
 )
-from frametree.tally.block import Block, BlockRows
+from frametree.tally.block import Block, BlockRows, sample_columns
 from frametree.tally.cells import Layout
 
 _ENCODE_CHUNK = 2048
@@ -29,17 +29,27 @@ def sample_size(rows: int) -> int:
 
 
 class CompiledRows(BlockRows):
-    """`encode` fills `binned`, which holds each row's codes side by side."""
+    """Call `encode`, or set `knots`, before tallying."""
 
     independent = True
-    binned: Array
+    knots: Knots
+
+    @functools.cached_property
+    def binned(self) -> Array:
+        """Each row's codes, side by side."""
+        self.encode(self.knots)
+        return self.binned
 
     @classmethod
     def prepared(cls, block: Block, layout: Layout, workers: Workers) -> "CompiledRows":
         """An engine for a block that holds all the rows."""
         rows, count = cls(block, layout, workers), len(block.order)
         extremes, distinct = rows.encode(
-            make_knots(rows.sample(sample_size(count)), count, layout.terms > 0)
+            make_knots(
+                sample_columns(block.columns, block.order, sample_size(count)),
+                count,
+                layout.terms > 0,
+            )
         )
         rows.codes = make_codes(block.levels, distinct, extremes)
         return rows

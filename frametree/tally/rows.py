@@ -1,7 +1,8 @@
 """The interface between the training rows and the search."""
 
 from abc import ABC, abstractmethod
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -9,6 +10,10 @@ from frametree.nodes.partition import Tests
 from frametree.runtime.primitives import Array
 from frametree.runtime.workers import Workers
 from frametree.tally.bins import Batch, Codes, Values
+
+T = TypeVar("T")
+# Grows subtrees from rows in memory, whose nodes 0, 1, ... are those at the given positions.
+Finish = Callable[["Rows", Array], T]
 
 GROUPS = 4  # the pair search tallies each column in this many groups
 
@@ -84,3 +89,12 @@ class Rows(ABC):
 
         `groups[node][column]` holds an ordered column's cuts, or the group of each level.
         """
+
+    def finish_apart(
+        self, nodes: Array, n: Array, levels_left: float, finish: Finish[T]
+    ) -> list[tuple[Array, T]]:
+        """Move some nodes' rows into memory and finish them there, if that is faster.
+
+        Returns the positions of each bundle of nodes that was moved, and what `finish` made of it.
+        """
+        return []

@@ -1,0 +1,75 @@
+"""The one pass over a source that is too large for memory: its census, and a sample for binning."""
+
+import zlib
+from typing import NamedTuple
+
+import numpy as np
+
+from frametree.errors import DataError
+from frametree.frames.column import Column
+from frametree.runtime.primitives import Array
+from frametree.tally.bins import Knots, make_knots
+from frametree.tally.block import sample_columns
+from frametree.tally.census import Census, take_census
+from frametree.tally.piece import Piece, Roles
+from frametree.tally.plan import Plan
+
+_MOST_SAMPLED = 16_384
+
+
+class Survey(NamedTuple):
+    """Surveys of pieces add up. `sample` has a row for each feature with no labels."""
+
+    census: Census
+    sample: Array
+    stride: int  # rows for each sampled one
+
+    def merged(self, other: "Survey") -> "Survey":
+        stride = max(self.stride, other.stride)
+        sample = np.hstack([part.sample[:, :: stride // part.stride] for part in (self, other)])
+        if sample.shape[1] > _MOST_SAMPLED:
+            sample, stride = sample[:, ::2], 2 * stride
+        return Survey(self.census.merged(other.census), sample, stride)
+
+    def knots(self, plan: Plan) -> Knots:
+        sampled = [name for name, seen in self.census.features.items() if seen.labels is None]
+        size = self.sample.shape[1]
+        sample = np.empty((len(plan.labels), size))
+        for j, feature in enumerate(plan.model.features):
+            if feature.name in sampled:
+                sample[j] = self.sample[sampled.index(feature.name)]
+            else:
+                sample[j] = np.arange(size) * len(plan.labels[j]) // size
+        return make_knots(sample, plan.rows, plan.layout.terms > 0)
+
+
+def take_survey(piece: Piece, roles: Roles) -> Survey:
+    census = take_census(piece, roles)
+    columns = [piece.feature(name) for name, seen in census.features.items() if seen.labels is None]
+    for column in columns:
+        if column.wide is not None:
+            raise DataError(
+                f"Column {column.name!r} holds numbers with more digits than 64 bits do, which "
+                "works only in memory. Cast it to a float or a smaller decimal scale."
+            )
+    stride = 1 << (len(piece.order) // _MOST_SAMPLED).bit_length()
+    return Survey(
+        census, sample_columns(columns, piece.order, -(-len(piece.order) // stride)), stride
+    )
+
+
+def fingerprint(piece: Piece) -> int:
+    """A sum over rows that changes when a value does, and not when the rows are dealt anew."""
+    target = _bits(piece.target) * 0x2545F4914F6CDD1D | 1
+    columns = [_bits(column) for column in piece.columns.values()]
+    columns += [amounts.view(np.int64) for amounts in (piece.weights, piece.counts) if len(amounts)]
+    return sum(int((bits ^ (bits >> 29)) @ target) for bits in columns) + int(target.sum())
+
+
+def _bits(column: Column) -> Array:
+    if column.labels is not None:
+        hashes = [zlib.crc32(repr(label).encode()) for label in column.labels]
+        return np.array([*hashes, 0], np.int64)[column.values]
+    bits = column.values.view(f"i{column.values.itemsize}").astype(np.int64)
+    bits[column.is_missing()] = 0
+    return bits ^ (bits >> 32)

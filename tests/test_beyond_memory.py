@@ -1,0 +1,140 @@
+import _thread
+import tempfile
+import threading
+
+import duckdb
+import polars as pl
+import pyarrow as pa
+import pyarrow.dataset as ds
+import pytest
+from sources import CASES, FEATURES, assert_same_tree, mixed
+
+import frametree as ft
+from frametree.tally.disk import DiskRows
+
+SMALL = 60_000  # bytes: about a fifth of the data
+
+
+@pytest.fixture(params=["polars", "duckdb", "dataset"])
+def lazy(request, tmp_path):
+    """Writes a frame as Parquet files, one of them empty, and opens them lazily."""
+
+    def open_files(data):
+        for i, part in enumerate([data[:700], data[:0], data[700:]]):
+            part.write_parquet(tmp_path / f"{i}.parquet", row_group_size=300)
+        if request.param == "dataset":
+            return ds.dataset(tmp_path)
+        scan = pl.scan_parquet if request.param == "polars" else duckdb.connect().read_parquet
+        return scan(str(tmp_path / "*.parquet"))
+
+    return open_files
+
+
+@pytest.fixture
+def passes(monkeypatch):
+    """Grows by one for each pass over the shards on disk."""
+    made, each = [], DiskRows.each
+    monkeypatch.setattr(DiskRows, "each", lambda *args: made.append(1) or each(*args))
+    return made
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_passes_give_the_tree_of_memory(lazy, passes, case):
+    target, options = CASES[case]
+    data = mixed()
+    expected = ft.fit_tree(data, target, features=FEATURES, **options)
+    found = ft.fit_tree(lazy(data), target, features=FEATURES, memory_limit=SMALL, **options)
+    assert len(passes) > 3 and len(expected) > 4
+    assert_same_tree(found, expected)
+
+
+@pytest.mark.parametrize("target", ["y", "kind"])
+def test_rows_sorted_by_the_target(lazy, target):
+    data = mixed().sort(target)
+    found = ft.fit_tree(lazy(data), target, features=FEATURES, memory_limit=SMALL)
+    assert_same_tree(found, ft.fit_tree(data, target, features=FEATURES))
+
+
+def test_data_that_fits_takes_no_passes(lazy, passes):
+    found = ft.fit_tree(lazy(mixed()), "y", features=FEATURES)
+    assert not passes
+    assert_same_tree(found, ft.fit_tree(mixed(), "y", features=FEATURES))
+
+
+def test_noise_is_refined_a_few_bins_at_a_time():
+    data = mixed(30_000).with_columns(pl.col("y").shuffle(1))
+    options = {"features": FEATURES, "max_depth": 2, "select": "gain_ratio"}
+    assert_same_tree(
+        ft.fit_cart(data.lazy(), "y", memory_limit=1, **options), ft.fit_cart(data, "y", **options)
+    )
+
+
+def test_a_target_is_binary_only_if_every_batch_is():
+    data = mixed().with_columns(y=(pl.col("x") > 0) + 2 * (pl.col("x") > 2))
+    found = ft.fit_tree(data.lazy(), "y", features=FEATURES, memory_limit=SMALL)
+    assert_same_tree(found, ft.fit_tree(data, "y", features=FEATURES))
+    assert "sd" in found.columns
+
+
+def test_an_enum_keeps_its_order():
+    data = mixed().cast({"kind": pl.Enum(["low", "middle", "high"])}).select("kind", "x", "y")
+    assert_same_tree(ft.fit_tree(data.lazy(), "y", memory_limit=20_000), ft.fit_tree(data, "y"))
+
+
+def test_only_the_needed_columns_are_read():
+    data = mixed().lazy().with_columns(broken=pl.col("group").cast(pl.Int64))
+    assert len(ft.fit_tree(data, "y", features=FEATURES, memory_limit=SMALL)) > 1
+
+
+def test_a_source_that_can_be_read_only_once():
+    table = mixed().to_arrow()
+    reader = pa.RecordBatchReader.from_batches(table.schema, table.to_batches(200))
+    found = ft.fit_tree(reader, "y", features=FEATURES, memory_limit=SMALL)
+    assert_same_tree(found, ft.fit_tree(mixed(), "y", features=FEATURES))
+    with pytest.raises(ft.DataError, match="no rows"):
+        ft.fit_tree(reader, "y")
+
+
+def test_a_source_that_changes_is_read_once(tmp_path, monkeypatch):
+    path, each = tmp_path / "rows.parquet", DiskRows.each
+    mixed().write_parquet(path)
+    monkeypatch.setattr(
+        DiskRows, "each", lambda *args: mixed(50, 1).write_parquet(path) or each(*args)
+    )
+    found = ft.fit_tree(pl.scan_parquet(path), "y", features=FEATURES, memory_limit=SMALL)
+    assert_same_tree(found, ft.fit_tree(mixed(), "y", features=FEATURES))
+
+
+def test_a_late_bad_value_is_named(lazy):
+    data = mixed().with_columns(w=pl.when(pl.col("x") > 2).then(-1).otherwise("w"))
+    with pytest.raises(ft.DataError, match="'w' holds a negative"):
+        ft.fit_tree(lazy(data), "y", weights="w", memory_limit=SMALL)
+
+
+def test_ctrl_c_leaves_no_threads_or_files(tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    load, opened = DiskRows._load, []
+
+    def interrupt(rows, shard):
+        opened.append(rows.stash._file)
+        if len(opened) == 30:
+            _thread.interrupt_main()
+        return load(rows, shard)
+
+    monkeypatch.setattr(DiskRows, "_load", interrupt)
+    before = set(threading.enumerate())
+    with pytest.raises(KeyboardInterrupt):
+        ft.fit_tree(mixed().lazy(), "y", features=FEATURES, memory_limit=SMALL)
+    assert {thread for thread in threading.enumerate() if not thread.daemon} <= before
+    assert opened[0].closed and not list(tmp_path.iterdir())
+
+
+def test_a_long_fit_shows_progress_on_a_terminal_only(monkeypatch, capsys):
+    monkeypatch.setattr("frametree.runtime.workers._SECONDS_BEFORE_PROGRESS", 0)
+    ft.fit_tree(mixed(200), "y", features=FEATURES)
+    assert "depth" not in capsys.readouterr().err
+    monkeypatch.setattr("sys.stderr.isatty", lambda: True)
+    ft.fit_tree(mixed(200), "y", features=FEATURES, progress=False)
+    assert "depth" not in capsys.readouterr().err
+    ft.fit_tree(mixed(200), "y", features=FEATURES)
+    assert "depth 1" in capsys.readouterr().err
