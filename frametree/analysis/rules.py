@@ -56,7 +56,7 @@ def segments(tree: Tree, positive: Any = None, confidence: float = 0.95) -> pl.D
         "share": pl.Series(weight / tree.weight[0]),
         "prediction": typed(tree.model, tree.value[nodes]),
     }
-    size = tree.n[nodes].astype(float)
+    size = tree.effective[nodes]
     with np.errstate(all="ignore"):
         if k is None:
             figures = _mean_interval(tree, nodes, size, confidence)

@@ -37,6 +37,7 @@ def estimate(plan: Plan, parent: Array, centres: Array, summary: Summary) -> dic
     return {
         "n": sums[:, N].astype(np.int64),
         "weight": weight * plan.weight_unit,
+        "effective": effective if layout.w2 != W else sums[:, N],
         "value": value,
         "rates": rates,
         "sd": np.full(count, np.nan) if layout.classes else np.sqrt(impurity),

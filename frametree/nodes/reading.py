@@ -123,6 +123,7 @@ def _read(cells: _Cells) -> Tree:
         depth=cells.numbers("depth").astype(np.int64),
         n=cells.numbers("n").astype(np.int64),
         weight=cells.numbers("weight"),
+        effective=cells.numbers("n" if model.options.weights is None else "effective_n"),
         value=_values(cells, model),
         rates=cells.matrix(rate_names(model)),
         sd=np.full(len(parent), np.nan) if model.classes else cells.numbers("sd"),

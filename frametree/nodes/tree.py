@@ -39,6 +39,7 @@ class Tree:
     """One entry a node, depth first. NaN, None and `NONE` mean "does not apply".
 
     Attributes:
+        effective: The effective sample size: `n`, unless rows have weights.
         value: The mean, or the majority class's position in `model.classes`.
         rates: Class rates, a column a class; no columns for regression.
         stop: Position in `STOP_REASONS`.
@@ -56,6 +57,7 @@ class Tree:
     depth: Array
     n: Array
     weight: Array
+    effective: Array
     value: Array
     rates: Array
     sd: Array
