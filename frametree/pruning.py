@@ -6,10 +6,14 @@ from typing import Any
 import numpy as np
 
 from frametree.frames.frame import library_of
+from frametree.frames.sources import Source
 from frametree.grow import prune as ways
 from frametree.nodes.reading import read_tree
+from frametree.nodes.tree import Tree
 from frametree.nodes.writing import write_tree
 from frametree.options import checked
+from frametree.runtime.primitives import Array
+from frametree.scoring import Scored, errors_by_node, sum_scored, tree_roles, usual_errors
 
 
 def prune(
@@ -53,7 +57,14 @@ def prune(
     if cp is not None:
         pruned = ways.by_complexity(pruned, cp)
     if holdout is not None:
-        raise NotImplementedError
+        pruned = _by_holdout(pruned, Source.of(holdout))
     if max_leaves is not None:
         pruned = ways.by_leaves(pruned, int(max_leaves))
     return write_tree(ways.with_options(pruned, **limits), library_of(tree))
+
+
+def _by_holdout(tree: Tree, source: Source) -> Tree:
+    def tally(rows: Scored) -> Array:
+        return errors_by_node(tree, rows, lambda at: [at.weight * usual_errors(tree, at)])[:, 0]
+
+    return ways.by_error(tree, *sum_scored(source, tree, tree_roles(source, tree, {}), tally))

@@ -136,11 +136,10 @@ def residuals(tree: Tree, rows: Scored) -> Array:
     return left
 
 
-def usual_errors(tree: Tree) -> Callable[[Scored], Array]:
-    """Gives each row's squared error or, for classes, whether it is misclassified."""
-    if tree.model.classes:
-        return lambda rows: (rows.y != tree.value[rows.nodes]).astype(float)
-    return lambda rows: residuals(tree, rows) ** 2
+def usual_errors(tree: Tree, rows: Scored) -> Array:
+    """Each row's squared error or, for classes, whether it is misclassified."""
+    wrong: Array = rows.y != tree.value[rows.nodes] if tree.model.classes else residuals(tree, rows)
+    return wrong * wrong
 
 
 def errors_by_node(tree: Tree, rows: Scored, amounts: Callable[[Scored], list[Array]]) -> Array:

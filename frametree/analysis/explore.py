@@ -54,7 +54,7 @@ def contingency(
             f"is {_MOST_CELLS:,}. Bin numbers, merge rare levels, or name fewer columns."
         )
     observed = np.zeros(shape, np.int64 if weights is None else float)
-    observed[codes] = groups.weight
+    observed[codes] = groups.weight * groups.unit
     down = shape[:-1] if wide else shape
     grid = np.indices(down).reshape(len(down), math.prod(down))
     result: dict[str, Any] = {names[i]: levels[i].gather(at) for i, at in enumerate(grid)}
@@ -67,7 +67,7 @@ def contingency(
             np.bincount(c, groups.weight)[at] / total for c, at in zip(codes, grid, strict=True)
         ]
         result[unused_name("observed", result)] = observed.ravel()
-        result[unused_name("expected", result)] = math.prod(shares, start=total)
+        result[unused_name("expected", result)] = math.prod(shares, start=total * groups.unit)
     return table(result, library_of(data))
 
 

@@ -1,5 +1,6 @@
 """Group-by over any source. Each frame is grouped and summed, and the sums add up."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -24,6 +25,7 @@ class Groups:
         keys: The values, a Series a column. Null is missing.
         n: The rows of each line, with `counts` applied.
         weight, squares: The sum of their weights, and of the squares of their weights.
+        unit: Weights are summed in this unit, so that their squares stay finite.
         sums: The weighted sums of the residual and of its square, where one was asked for.
     """
 
@@ -32,11 +34,14 @@ class Groups:
     weight: Array
     squares: Array
     sums: Array
+    unit: float
 
     def take(self, lines: Array) -> "Groups":
         """The lines that a mask marks."""
         amounts = (self.n, self.weight, self.squares, self.sums)
-        return Groups([key.filter(lines) for key in self.keys], *(a[lines] for a in amounts))
+        return Groups(
+            [key.filter(lines) for key in self.keys], *(a[lines] for a in amounts), self.unit
+        )
 
     @property
     def effective(self) -> float:
@@ -71,21 +76,28 @@ def group(
     names = list(dict.fromkeys(name for grouping in groupings for name in grouping))
     needed = [*names, *(n for n in (weights, counts, residual and residual[0]) if n is not None)]
 
+    unit = 1.0 if weights is None else _weight_unit(source, weights)
+
     def tally(frame: Frame) -> list[_Tally]:
-        amounts = _amounts(frame, weights, counts, residual)
+        amounts = _amounts(frame, weights, unit, counts, residual)
         keys = {name: _key(frame, name) for name in names}
         return [_Tally.of([keys[name] for name in grouping], amounts) for grouping in groupings]
 
     def merge(first: list[_Tally], second: list[_Tally]) -> list[_Tally]:
         return [a.merged(b) for a, b in zip(first, second, strict=True)]
 
-    found = [tallied.groups() for tallied in source.reduce(needed, tally, merge)]
+    found = [tallied.groups(unit) for tallied in source.reduce(needed, tally, merge)]
     if found and not len(found[0].n):
         raise DataError(
             "The data has no rows: it is empty, every weight is zero, or it is a stream that "
             "has been read already. Check the filters that made it."
         )
     return found
+
+
+def _weight_unit(source: Source, name: str) -> float:
+    heaviest = source.reduce([name], lambda f: read_amounts(f, name, "weights").max(initial=0), max)
+    return 2.0 ** (math.frexp(heaviest)[1] - 1)
 
 
 def _key(frame: Frame, name: str) -> pl.Series:
@@ -96,7 +108,11 @@ def _key(frame: Frame, name: str) -> pl.Series:
 
 
 def _amounts(
-    frame: Frame, weights: str | None, counts: str | None, residual: tuple[str, float] | None
+    frame: Frame,
+    weights: str | None,
+    unit: float,
+    counts: str | None,
+    residual: tuple[str, float] | None,
 ) -> dict[str, Array]:
     """What to sum. With nothing to sum, rows are counted."""
     if weights is None and counts is None and residual is None:
@@ -107,7 +123,7 @@ def _amounts(
         n = n * np.isfinite(r)
     amounts, weight = {"n": n}, n
     if weights is not None:
-        each = read_amounts(frame, weights, "weights")
+        each = read_amounts(frame, weights, "weights") / unit
         weight = n * each
         amounts = {"n": n * (each > 0), "weight": weight, "squares": weight * each}
     if residual is not None:
@@ -131,7 +147,7 @@ class _Tally:
         # Codes differ from batch to batch, so categories are matched by label.
         coded = [i for i, key in named.items() if isinstance(key.dtype, pl.Categorical | pl.Enum)]
         return _Tally(
-            [lines.cast({i: pl.String for i in coded}) if coded else lines],
+            [lines.cast(dict.fromkeys(coded, pl.String)) if coded else lines],
             [k.dtype.categories.to_list() if isinstance(k.dtype, pl.Enum) else None for k in keys],
         )
 
@@ -150,7 +166,7 @@ class _Tally:
             return self.parts[0]
         return pl.concat(self.parts).group_by(list(map(str, range(len(self.orders))))).sum()
 
-    def groups(self) -> Groups:
+    def groups(self, unit: float) -> Groups:
         lines = self.summed()
         keys = [
             key if order is None else key.cast(pl.Enum(order))
@@ -159,5 +175,5 @@ class _Tally:
         sums = {s.name: s.to_numpy().astype(float) for s in lines.get_columns()[len(keys) :]}
         n = sums["n"]
         moments = np.c_[sums["r"], sums["rr"]] if "r" in sums else np.empty((len(n), 0))
-        found = Groups(keys, n, sums.get("weight", n), sums.get("squares", n), moments)
+        found = Groups(keys, n, sums.get("weight", n), sums.get("squares", n), moments, unit)
         return found if n.all() else found.take(n > 0)

@@ -1,26 +1,29 @@
 """A tree as a table of segments, each with the shortest rule that describes it."""
 
 from collections.abc import Iterable
-from numbers import Real
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from frametree.analysis.clauses import node_rules, other_rules
+from frametree.analysis.tables import fraction
 from frametree.errors import OptionError, listing
 from frametree.frames.frame import library_of
 from frametree.frames.output import to_library
 from frametree.frames.types import label_series
 from frametree.nodes.predictions import typed
 from frametree.nodes.reading import read_tree
+from frametree.nodes.sql import where_clauses
 from frametree.nodes.tree import Tree
 from frametree.runtime.primitives import Array
 
 __all__ = ["node_rules", "rules", "segments"]
 
 
-def rules(tree: Any, *, positive: Any = None, confidence: float = 0.95) -> Any:
+def rules(
+    tree: Any, *, positive: Any = None, confidence: float = 0.95, dialect: str | None = None
+) -> Any:
     """A row for each leaf: the rule that leads to it, its size, and what it predicts.
 
     Intervals from the training rows are too narrow, as those rows chose the splits. For honest
@@ -31,6 +34,7 @@ def rules(tree: Any, *, positive: Any = None, confidence: float = 0.95) -> Any:
         tree: A node table.
         positive: The class whose rate is reported. Default: the rarest.
         confidence: The coverage of the intervals.
+        dialect: Add a column `where`, with each rule in this dialect of SQL. See `to_sql`.
 
     Returns:
         `node`, `rule`, `n`, `share` and `prediction`. For numbers, `ci_low` and `ci_high` follow:
@@ -38,9 +42,11 @@ def rules(tree: Any, *, positive: Any = None, confidence: float = 0.95) -> Any:
         `ci_low` to `ci_high`, the `lift` over the whole tree's rate, and `event_share`, the
         segment's share of all positive rows.
     """
-    if not isinstance(confidence, Real) or not 0 < confidence < 1:
-        raise OptionError(f"confidence={confidence!r} is not allowed. Give a number such as 0.95.")
-    return to_library(segments(read_tree(tree), positive, float(confidence)), library_of(tree))
+    fitted = read_tree(tree)
+    found = segments(fitted, positive, fraction("confidence", confidence))
+    if dialect is not None:
+        found = found.with_columns(where=_where(fitted, found["node"].to_list(), dialect))
+    return to_library(found, library_of(tree))
 
 
 def segments(tree: Tree, positive: Any = None, confidence: float = 0.95) -> pl.DataFrame:
@@ -113,6 +119,17 @@ def positive_class(tree: Tree, positive: Any) -> int | None:
         f"positive={positive!r} is not a class of {model.target!r}. "
         f"Choose from {listing(model.classes, 12)}."
     )
+
+
+def _where(tree: Tree, nodes: list[int], dialect: str) -> pl.Series:
+    wanted = [*nodes, *(child for node in nodes for child in tree.children(node))]
+    clauses = dict(zip(wanted, where_clauses(tree, wanted, dialect), strict=True))
+    found = []
+    for node in nodes:
+        # NOT would lose the rows on which a branch's test is null.
+        taken = " OR ".join(f"({clauses[child]})" for child in tree.children(node))
+        found.append(clauses[node] + (taken and f" AND CASE WHEN {taken} THEN 0 ELSE 1 END = 1"))
+    return pl.Series(found, dtype=pl.String)
 
 
 def _left_at(tree: Tree, amounts: Array) -> Array:

@@ -1,11 +1,13 @@
-"""Build result tables."""
+"""What the analysis functions share: checking their keywords, and building their tables."""
 
 from collections.abc import Collection, Mapping
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from frametree.errors import OptionError
 from frametree.frames.output import to_library
 
 
@@ -22,6 +24,18 @@ def unused_name(name: str, taken: Collection[str]) -> str:
     while name in taken:
         name += "_"
     return name
+
+
+def fraction(name: str, value: Any) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= float(value) < 1:
+        raise OptionError(f"{name}={value!r} is not allowed. Give a number from 0 to under 1.")
+    return float(value)
+
+
+def whole_number(name: str, value: Any, least: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise OptionError(f"{name}={value!r} is not allowed. Give a whole number, {least} or more.")
+    return int(value)
 
 
 def _series(values: Any) -> pl.Series:

@@ -37,6 +37,8 @@ def by_significance(tree: Tree, max_p: float) -> Tree:
 def by_leaves(tree: Tree, max_leaves: int) -> Tree:
     """The subtree of least loss with at most so many leaves, and the fewest on a tie."""
     loss, slack = tree.loss, 1e-9 * tree.loss[0]
+    # After a refit, rows may stop at an inner node. Their loss stays whether or not it is split.
+    stopped = loss - _saved(tree) - np.bincount(tree.parent[1:], loss[1:], len(tree))
     spare = np.full(len(tree), max_leaves)  # the most leaves that each node's subtree can have
     for level in _levels(tree)[1:]:
         spare[level] = spare[tree.parent[level]] - tree.branches[tree.parent[level]] + 1
@@ -47,7 +49,7 @@ def by_leaves(tree: Tree, max_leaves: int) -> Tree:
         children = tree.children(node)
         least[node] = loss[node : node + 1]
         if children and spare[node] >= len(children):
-            together = np.zeros(1)
+            together = stopped[node : node + 1]
             for child in children:
                 together, shares[child] = _combine(
                     together, least[child], spare[node] - len(children) + 1, slack * 1e-3
@@ -86,6 +88,11 @@ def _combine(a: Array, b: Array, size: int, slack: float) -> tuple[Array, Array]
     return best, share
 
 
+def _saved(tree: Tree) -> Array:
+    """The loss that each split saves, per row of the whole tree."""
+    return np.nan_to_num(tree.gain * tree.share)
+
+
 def _levels(tree: Tree) -> list[Array]:
     return np.split(np.argsort(tree.depth, kind="stable"), np.bincount(tree.depth).cumsum()[:-1])
 
@@ -93,7 +100,7 @@ def _levels(tree: Tree) -> list[Array]:
 def complexities(tree: Tree) -> Array:
     """The least cp at which each split is pruned: the loss it saves a leaf, over the root's."""
     loss, branches = tree.loss.tolist(), tree.branches.tolist()
-    saved = (tree.loss - np.bincount(tree.parent[1:], tree.loss[1:], len(tree))).tolist()
+    saved = _saved(tree).tolist()
     own, parent = np.zeros(len(tree)), tree.parent.tolist()
     # Each node's heap holds the links beneath it, strongest first. A link that is stronger than
     # the split above it can only fall with that split, so the two merge.
@@ -116,7 +123,12 @@ def complexities(tree: Tree) -> Array:
 
 def by_complexity(tree: Tree, cp: float) -> Tree:
     """The smallest subtree that minimises loss + cp x the root's loss x leaves."""
-    return tree.collapse(complexities(tree) <= cp * (1 + 1e-9) + 1e-15, "cp")
+    return tree.collapse(complexities(tree) <= reach_of(cp), "cp")
+
+
+def reach_of(cp: Any) -> Any:
+    """The greatest complexity that a cp prunes, allowing for rounding."""
+    return cp * (1 + 1e-9) + 1e-15
 
 
 def by_error(tree: Tree, as_leaf: Array, stopped: Array) -> Tree:

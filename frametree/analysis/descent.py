@@ -1,0 +1,162 @@
+"""Send opened training rows down a fitted tree, so that its nodes can be searched again."""
+
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from frametree.errors import DataError, DataWarning
+from frametree.frames.column import Column
+from frametree.frames.frame import Frame
+from frametree.frames.keys import HIGHEST, cut_key
+from frametree.frames.sources import Source
+from frametree.grow.moments import is_pure, search_frame, settle
+from frametree.grow.standards import make_rule, usual_p
+from frametree.nodes import partition as p
+from frametree.nodes.branches import Branch, branch_into
+from frametree.nodes.partition import Tests
+from frametree.nodes.routing import route, used_columns
+from frametree.nodes.tree import AT_MOST, IN, IS_PRESENT, NONE, NOT_IN, Tree
+from frametree.options import Options, make_options
+from frametree.runtime.primitives import Array
+from frametree.splits.search import Frontier
+from frametree.tally.cells import N
+from frametree.tally.opening import open_rows
+from frametree.tally.piece import resolve_roles
+from frametree.tally.plan import Plan
+from frametree.tally.rows import Division, Rows, Summary
+
+_NO_LEVEL = HIGHEST  # a code that no row has, so that a test by level lists at least one
+
+
+def options_of(tree: Tree, changes: Mapping[str, Any]) -> Options:
+    """The options that the tree was fitted with, but for these."""
+    options = tree.model.fit_options | {"first": None}
+    if changes.get("leaves") == "constant":
+        options["regressors"] = None
+    return make_options(options | dict(changes))
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Silence warnings about data that has been read, and warned of, already."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", DataWarning)
+        yield
+
+
+def branches_of(tree: Tree, node: int) -> list[Branch]:
+    return [branch_into(tree, child) for child in tree.children(node)]
+
+
+def as_tests(plan: Plan, splits: Sequence[Sequence[Branch]]) -> Tests:
+    """Splits, each given by its branches, under the plan's codes."""
+    position = {feature.name: j for j, feature in enumerate(plan.model.features)}
+    codes: dict[int, dict[Any, int]] = {}
+    tests = np.zeros((len(splits), 7), np.int64)
+    listed: list[tuple[int, int]] = []
+    for test, branches in zip(tests, splits, strict=True):
+        opening = branches[0]
+        j = position[opening.feature.name]
+        feature, cut, start = plan.model.features[j], HIGHEST, len(listed)
+        if (feature.split == "threshold") != (opening.feature.split == "threshold"):
+            raise DataError(
+                f"Column {feature.name!r} no longer has the type that the tree was fitted on, so "
+                "it cannot be split in the same way. Convert it back to that type."
+            )
+        if opening.operator == AT_MOST:
+            cut = cut_key(Column(feature.name, feature.type, [], wide=plan.wide[j]), opening.cut)
+        elif opening.operator != IS_PRESENT:
+            if j not in codes:
+                codes[j] = {label: code for code, label in enumerate(plan.labels[j])}
+            listed += sorted(
+                (codes[j].get(level, _NO_LEVEL), k)
+                for k, branch in enumerate(branches)
+                if branch.operator == IN
+                for level in branch.levels
+            )
+        on_missing = next((k for k, branch in enumerate(branches) if branch.missing), NONE)
+        on_other = 1 if branches[1].operator == NOT_IN else NONE
+        test[:] = j, len(branches), cut, on_missing, on_other, start, len(listed)
+    return Tests(tests, *np.array(listed, np.int64).reshape(-1, 2).T.copy())
+
+
+def divide(rows: Rows, plan: Plan, nodes: Array, tests: Tests) -> Division:
+    return rows.divide(nodes, tests, np.zeros((len(nodes), 1 + 2 * plan.layout.terms)))
+
+
+@contextmanager
+def rows_at(data: Any, tree: Tree, node: int, options: Options) -> Iterator[tuple[Rows, Plan, int]]:
+    """The opened rows, their plan, and the number that one of the tree's nodes has among them."""
+    source, model, path = Source.of(data), tree.model, tree.path(node)
+    roles = resolve_roles(source, model.target, options, screen=False)
+    tested = [model.features[tree.feature[step]] for step in path]
+    unreached = DataError(f"No row of the data reaches node {node}. Pass the tree's own rows.")
+    if all(
+        f.name in roles.features and (f.name in roles.nominal) == (f.split == "level")
+        for f in tested
+    ):
+        # Opening all the rows gives the very p-values of the fit, which depend on the root.
+        with open_rows(source, model.target, options, screen=False) as (rows, plan):
+            number = 0
+            for step in path:
+                above = int(tree.parent[step])
+                tests = as_tests(plan, [branches_of(tree, above)])
+                division = divide(rows, plan, np.array([number]), tests)
+                branch = tree.children(above).index(step)
+                if not division.summary.sums[branch, N]:
+                    raise unreached
+                number = int(division.children[branch])
+            yield rows, plan, number
+        return
+
+    def reaches(frame: Frame) -> Array:
+        ends = route(frame, tree)
+        inside: Array = (ends >= node) & (ends < tree.end[node])
+        return inside
+
+    inside = source.filtered(reaches, used_columns(tree))
+    with open_rows(inside, model.target, options, screen=False) as (rows, plan):
+        yield rows, replace(plan, n=max(plan.n, int(tree.n[0]))), 0
+
+
+def each_level(rows: Rows, plan: Plan, tree: Tree) -> Iterator[tuple[Array, Frontier, Tests]]:
+    """From the top, the inner nodes that these rows could split, to search, and their own tests."""
+    nodes = numbers = np.flatnonzero(~tree.is_leaf[:1])
+    while len(nodes):
+        tests = as_tests(plan, [branches_of(tree, node) for node in nodes.tolist()])
+        able, frontier = frontier_of(rows, plan, numbers)
+        if able.any():
+            yield nodes[able], frontier, tests._replace(tests=tests.tests[able])
+        division = divide(rows, plan, numbers, tests)
+        children = np.concatenate([tree.children(node) for node in nodes.tolist()])
+        going = ~tree.is_leaf[children] & (division.summary.sums[:, N] > 0)
+        nodes, numbers = children[going], division.children[going]
+
+
+def frontier_of(rows: Rows, plan: Plan, numbers: Array) -> tuple[Array, Frontier]:
+    """Which of these nodes are large and mixed enough to split, and those nodes to search."""
+    layout, centres = plan.layout, np.zeros((len(numbers), 1 + 2 * plan.layout.terms))
+    summary = rows.summarise(numbers, centres)
+    centres, summary = settle(rows.summarise, layout, numbers, centres, summary)
+    n = summary.sums[:, N].astype(np.int64)
+    able = (n >= 2 * make_rule(plan).min_leaf) & ~is_pure(layout, centres, summary)
+    summary = Summary(*[field[able] for field in summary])
+    framed = search_frame(layout, centres[able], summary, tails=plan.model.options.adjust)
+    return able, Frontier(numbers[able], n[able], *framed, np.full(able.sum(), NONE))
+
+
+def misses_above(tree: Tree, node: int) -> int:
+    """How many insignificant splits lie directly above a node."""
+    misses, bar = 0, usual_p(tree.model.options)
+    while node and tree.p_adjusted[node := tree.parent[node]] > bar and not tree.forced[node]:
+        misses += 1
+    return misses
+
+
+def found_column(tests: Tests) -> Array:
+    """Each split's column, or `NONE` where no split was found."""
+    return np.where(tests.tests[:, p.BRANCHES] > 0, tests.tests[:, p.COLUMN], NONE)

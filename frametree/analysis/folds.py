@@ -1,0 +1,163 @@
+"""Divide rows into folds, and fit a tree without each."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from frametree.analysis.descent import options_of, quietly
+from frametree.analysis.tables import unused_name, whole_number
+from frametree.errors import DataError, OptionError
+from frametree.frames.frame import Frame
+from frametree.frames.output import with_columns
+from frametree.frames.sources import Source
+from frametree.grow.fit import fit
+from frametree.nodes.reading import read_tree
+from frametree.nodes.tree import Tree
+from frametree.runtime.primitives import Array
+from frametree.runtime.workers import SERIAL, Workers
+from frametree.scoring import tree_roles
+from frametree.tally.piece import Piece, read_piece
+
+
+class Fold(NamedTuple):
+    tree: Tree
+    train: Source
+    test: Source
+
+
+def read_rows(frame: Frame, tree: Tree) -> Piece:
+    """The target and counts of the rows that a fit like this tree's would use."""
+    return read_piece(frame, tree_roles(Source(frame.data), tree, {}), SERIAL)
+
+
+def recounted(frame: Frame, rows: Array, counts: Array) -> tuple[Source, str]:
+    """The frame with a new column of counts, which is zero but in these rows; and its name."""
+    name, every = unused_name("count", frame.position), np.zeros(frame.height, np.int64)
+    every[rows] = counts
+    return Source(with_columns(frame, [pl.Series(name, every)])), name
+
+
+def fitted_folds(
+    frame: Frame,
+    like: Tree,
+    changes: Mapping[str, Any],
+    folds: int,
+    seed: Any,
+    stratify: bool = True,
+    groups: Any = None,
+    time: Any = None,
+) -> Iterator[Fold]:
+    """Each fold's tree, fitted with the options of `like` but for `changes`, and its rows."""
+    folds, piece = whole_number("folds", folds, 2), read_rows(frame, like)
+    options = options_of(like, {"first": like.model.options.first, **changes})
+    rows, random = piece.order, np.random.default_rng(seed)
+    counts = piece.kept(piece.counts).astype(np.int64) if len(piece.counts) else None
+    parts: Iterator[tuple[Array, Array]]
+    if groups is not None and time is not None:
+        raise OptionError("Folds go by `groups` or in `time` order, not both. Leave one out.")
+    if time is not None:
+        part = _in_time_order(frame, rows, counts, frame.find(time, "`time` column"), folds + 1)
+        parts = ((part <= k, part == k + 1) for k in range(folds))
+    elif groups is None and counts is not None:
+        _require(int(counts.sum()), folds, "rows")
+        parts = _shared_out(counts, folds, random)
+    else:
+        if groups is not None:
+            name = frame.find(groups, "`groups` column")
+            part = _by_group(frame, rows, counts, name, folds, random)
+        else:
+            _require(len(rows), folds, "rows")
+            order = random.permutation(len(rows))
+            if stratify and like.model.classes:
+                order = order[
+                    piece.kept(piece.target.to_levels().values)[order].argsort(kind="stable")
+                ]
+            part = np.empty(len(rows), np.int64)
+            part[order] = np.arange(len(rows)) % folds
+        parts = ((part != k, part == k) for k in range(folds))
+
+    with Workers(False, options.progress) as workers:
+        for k, (kept, held) in enumerate(parts):
+            if kept.dtype == bool:
+                train, test = (Source(frame.take(rows[side])) for side in (kept, held))
+            else:
+                (train, name), (test, _) = (
+                    recounted(frame, rows, kept),
+                    recounted(frame, rows, held),
+                )
+                options = replace(options, counts=name)
+            workers.report(f"fold {k + 1} of {folds}", k * len(rows), folds * len(rows))
+            with quietly():
+                tree = fit(train, like.model.target, replace(options, progress=False), screen=False)
+            yield Fold(tree, train, test)
+
+
+def _require(count: int, parts: int, what: str) -> None:
+    if count < parts:
+        raise DataError(
+            f"These folds need at least {parts} {what}, and the data has {count}. Use fewer folds."
+        )
+
+
+def _shared_out(
+    counts: Array, folds: int, random: np.random.Generator
+) -> Iterator[tuple[Array, Array]]:
+    """A row with a count stands for that many rows, which fall into folds separately."""
+    left = counts
+    for k in range(folds):
+        held = (
+            random.multivariate_hypergeometric(left, left.sum() // (folds - k))
+            if left.sum() < 10**9
+            else random.binomial(left, 1 / (folds - k))
+        )
+        left = left - held
+        yield counts - held, held
+
+
+def _by_group(
+    frame: Frame,
+    rows: Array,
+    counts: Array | None,
+    name: str,
+    folds: int,
+    random: np.random.Generator,
+) -> Array:
+    """Deal whole groups to the folds, largest first, back and forth to even their sizes."""
+    column = frame.column(name).to_levels()
+    labels = sorted(column.labels or (), key=str)
+    codes = column.recoded({label: code for code, label in enumerate(labels)}).values[rows]
+    group = np.unique(codes, return_inverse=True)[1]
+    sizes = np.bincount(group, counts)
+    _require(len(sizes), folds, f"groups in {name!r}")
+    turn = np.empty(len(sizes), np.int64)
+    turn[np.lexsort((random.random(len(sizes)), -sizes))] = np.arange(len(sizes)) % (2 * folds)
+    part: Array = np.minimum(turn, 2 * folds - 1 - turn)[group]
+    return part
+
+
+def _in_time_order(frame: Frame, rows: Array, counts: Array | None, name: str, parts: int) -> Array:
+    """Consecutive stretches of about equal size. Rows of one instant stay together."""
+    column = frame.column(name)
+    if column.labels is not None and not column.ordered:
+        raise DataError(f"The `time` column {name!r} has no order. Convert it to dates or numbers.")
+    if column.is_missing()[rows].any():
+        raise DataError(f"The `time` column {name!r} has missing values. Drop those rows.")
+    instant = np.unique(column.values[rows], return_inverse=True)[1]
+    reached = np.bincount(instant, counts).cumsum()
+    _require(len(reached), parts, f"distinct values of {name!r}")
+    steps = np.arange(1, parts)
+    starts = np.searchsorted(reached, reached[-1] * steps / parts, "right")
+    starts = np.maximum.accumulate((starts - steps).clip(0, len(reached) - parts)) + steps
+    return np.searchsorted(starts, instant, "right")
+
+
+def fit_with(
+    frame: Frame, target: Any, fitter: Callable[..., Any], options: Mapping[str, Any]
+) -> Tree:
+    """The tree that one of the public fitting functions gives."""
+    if not callable(fitter):
+        raise OptionError(f"fit={fitter!r} is not allowed. Give fit_tree, fit_cart or fit_id3.")
+    return read_tree(fitter(frame.data, target, **options))

@@ -1,0 +1,165 @@
+"""Would other rows like these have given the same splits?"""
+
+from collections import Counter
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from frametree.analysis.descent import divide, each_level, found_column, options_of, quietly
+from frametree.analysis.folds import read_rows, recounted
+from frametree.analysis.tables import table, whole_number
+from frametree.errors import DataError, OptionError, listing
+from frametree.frames.frame import library_of
+from frametree.frames.keys import HIGHEST
+from frametree.frames.sources import in_memory
+from frametree.frames.types import number_text
+from frametree.grow.assemble import _cuts as cuts_in_gaps
+from frametree.grow.interactions import try_pairs
+from frametree.grow.standards import make_rule
+from frametree.nodes import partition as p
+from frametree.nodes.partition import Tests
+from frametree.nodes.reading import read_tree_for
+from frametree.nodes.tree import NONE, Tree
+from frametree.runtime.primitives import Array
+from frametree.runtime.workers import Workers, offsets
+from frametree.splits.search import best_splits
+from frametree.tally.cells import N
+from frametree.tally.opening import open_rows
+from frametree.tally.piece import resolve_roles
+from frametree.tally.plan import Plan
+from frametree.tally.rows import Rows
+
+_QUANTILES = {"cut_low": 0.05, "cut_median": 0.5, "cut_high": 0.95}
+
+
+@dataclass
+class _Votes:
+    """What the resamples chose at one node: their columns, and their gaps in the tree's column."""
+
+    columns: Counter[str] = field(default_factory=Counter)
+    gaps: list[tuple[int, int]] = field(default_factory=list)
+    same: int = 0
+
+
+def stability(
+    data: Any, tree: Any, *, resamples: int = 100, seed: int | None = 0, **options: Any
+) -> Any:
+    """Search every split of the tree again on bootstrap resamples of the rows.
+
+    Each node is searched beneath the tree's own splits, so a shaky root does not hide a firm
+    split below it. A forced split is searched freely too.
+
+    Args:
+        data: The frame that the tree was fitted on.
+        tree: A node table.
+        resamples: How many.
+        seed: Seeds them.
+        **options: Options of `fit_tree` to use instead of the tree's own.
+
+    Returns:
+        A row a split: `node`, `feature`; the `frequency` with which resamples choose that column,
+        and with which they divide their rows just as the tree does (`same_split`); the
+        `runner_up` and its `runner_up_frequency`; the tree's `threshold`; and the 5th, 50th and
+        95th percentiles of their cuts in that column, `cut_low`, `cut_median` and `cut_high`.
+        `cut_range` gives the outer two in words, also for dates and ordered levels.
+    """
+    fitted = read_tree_for(data, tree)
+    frame, resamples = in_memory(data, "stability"), whole_number("resamples", resamples, 1)
+    asked, model = options_of(fitted, options), fitted.model
+    votes = {node: _Votes() for node in np.flatnonzero(~fitted.is_leaf).tolist()}
+    names = [model.features[fitted.split_feature[node]].name for node in votes]
+    searched = resolve_roles(frame, model.target, asked, screen=False).features
+    if absent := [name for name in dict.fromkeys(names) if name not in searched]:
+        raise OptionError(f"The tree splits {listing(absent)}, so keep them among the features.")
+    piece = read_rows(frame, replace(fitted, model=replace(model, options=asked)))
+    counts = piece.kept(piece.counts) if len(piece.counts) else np.ones(len(piece.order))
+    if not len(counts):
+        raise DataError(f"No row has a value for {model.target!r}. Pass the tree's own rows.")
+    random = np.random.default_rng(seed)
+    with Workers(False, asked.progress) as workers, quietly():
+        for done in range(resamples if votes else 0):
+            drawn = random.multinomial(int(counts.sum()), counts / counts.sum())
+            source, name = recounted(frame, piece.order, drawn)
+            again = replace(asked, features=searched, counts=name, progress=False)
+            with open_rows(source, model.target, again, screen=False) as (rows, plan):
+                _vote(rows, plan, fitted, votes)
+            workers.report(f"resample {done + 1}", done * len(counts), resamples * len(counts))
+    cuts = [_cut_range(plan, name, v.gaps) for name, v in zip(names, votes.values(), strict=True)]
+
+    own = [v.columns.pop(name, 0) for name, v in zip(names, votes.values(), strict=True)]
+    rivals = [(v.columns.most_common(1) or [(None, 0)])[0] for v in votes.values()]
+    nodes, spans = np.array(list(votes), np.int64), np.reshape([c for c, _ in cuts], (-1, 3))
+    columns = {
+        "node": nodes,
+        "feature": names,
+        "frequency": np.array(own) / resamples,
+        "same_split": np.array([v.same for v in votes.values()]) / resamples,
+        "runner_up": [name for name, _ in rivals],
+        "runner_up_frequency": np.array([count for _, count in rivals]) / resamples,
+        "threshold": fitted.threshold[nodes + 1],
+        **dict(zip(_QUANTILES, spans.T, strict=True)),
+        "cut_range": [text for _, text in cuts],
+    }
+    return table(columns, library_of(data))
+
+
+def _vote(rows: Rows, plan: Plan, tree: Tree, votes: dict[int, _Votes]) -> None:
+    rule, features = make_rule(plan), plan.model.features
+    for nodes, frontier, own in each_level(rows, plan, tree):
+        splits, column = best_splits(rows, rule, frontier), own.tests[:, p.COLUMN]
+        paired = (tree.interaction[nodes] != NONE) & splits.found
+        partner = try_pairs(rows, plan, rule, frontier, paired, splits, np.ones(len(nodes)))
+        chosen, agrees = found_column(splits.tests), found_column(splits.tests) == column
+        # Either column of a pair may come first.
+        for node, j in zip(
+            nodes.tolist(), np.where(partner == column, column, chosen), strict=True
+        ):
+            votes[node].columns.update([features[j].name] if j != NONE else [])
+        if not agrees.any():
+            continue
+        theirs, ours = splits.take(agrees), own._replace(tests=own.tests[agrees])
+        old = divide(rows, plan, frontier.nodes[agrees], ours)
+        new = divide(rows, plan, frontier.nodes[agrees], theirs)
+        low_sizes = [
+            division.summary.sums[offsets(tests.tests[:, p.BRANCHES])[:-1], N]
+            for division, tests in ((old, ours), (new, theirs))
+        ]
+        for i, node in enumerate(nodes[agrees].tolist()):
+            test = theirs.tests[i]
+            if features[test[p.COLUMN]].split == "level":
+                votes[node].same += _group_alike(theirs, ours, i)
+                continue
+            on_missing = test[p.ON_MISSING] in (NONE, ours.tests[i, p.ON_MISSING])
+            votes[node].same += bool(on_missing and low_sizes[0][i] == low_sizes[1][i])
+            if test[p.CUT] != HIGHEST:
+                votes[node].gaps.append(tuple(new.gaps[i]))
+
+
+def _group_alike(theirs: Tests, ours: Tests, i: int) -> bool:
+    """Whether two splits by level group alike the levels that the first one saw."""
+
+    def branches(tests: Tests) -> dict[int, int]:
+        test = tests.tests[i]
+        listed = slice(test[p.FIRST_LEVEL], test[p.END_LEVEL])
+        found = dict(zip(tests.levels[listed].tolist(), tests.branch[listed].tolist(), strict=True))
+        return found | ({} if test[p.ON_MISSING] == NONE else {NONE: int(test[p.ON_MISSING])})
+
+    own, other = branches(ours), int(ours.tests[i, p.ON_OTHER])
+    pairs = {(branch, own.get(level, other)) for level, branch in branches(theirs).items()}
+    return len(pairs) == len({a for a, _ in pairs}) == len({b for _, b in pairs})
+
+
+def _cut_range(plan: Plan, name: str, gaps: list[tuple[int, int]]) -> tuple[Array, str | None]:
+    if not gaps:
+        return np.full(len(_QUANTILES), np.nan), None
+    j = [feature.name for feature in plan.model.features].index(name)
+    feature, places = plan.model.features[j], np.array([*_QUANTILES.values()]) * (len(gaps) - 1)
+    picked = np.array(sorted(gaps))[places.round().astype(int)]
+    if feature.split == "order":
+        cuts, texts = places * np.nan, [str(feature.order[code]) for code in picked[:, 0]]
+    else:
+        cuts, exact = cuts_in_gaps(plan, np.full(len(picked), j), picked)
+        texts = [text or number_text(cut) for cut, text in zip(cuts.tolist(), exact, strict=True)]
+        cuts = np.sort(cuts)
+    return cuts, " to ".join(dict.fromkeys([texts[0], texts[-1]]))
