@@ -1,17 +1,15 @@
 """A tree as text."""
 
+import unicodedata
 from typing import Any
 
-from frametree.nodes.branches import branch_into
 from frametree.nodes.reading import read_tree
 from frametree.nodes.tree import Tree
-from frametree.views.folding import DEFAULT_LEAVES, Folded, fold
-from frametree.views.wording import counted, equation, outcome, p_text, why_one_leaf
+from frametree.views import wording
+from frametree.views.folding import DEFAULT_LEAVES, Entry, outline
 
-_MOST_LEVELS = 6
 _MOST_INDENTS = 40  # deeper lines state their depth, so that the text grows linearly
-_ALIGNED_UP_TO = 64
-_ONE_LINE = str.maketrans({"\n": "\\n", "\r": "\\r", "\x1b": "\\x1b"})
+_ALIGNED_UP_TO = 72
 
 
 def to_text(tree: Any, *, max_leaves: int | None = DEFAULT_LEAVES, node: int = 0) -> str:
@@ -24,49 +22,52 @@ def to_text(tree: Any, *, max_leaves: int | None = DEFAULT_LEAVES, node: int = 0
         node: Show only the subtree under this node.
     """
     fitted = read_tree(tree)
-    top = fitted.find(node)
-    folded = fold(fitted, max_leaves, top)
-    rows = _rows(fitted, folded, top, None if max_leaves is None else _MOST_LEVELS)
-    width = min(max(len(label) for label, _ in rows), _ALIGNED_UP_TO)
-    model, leaves = fitted.model, int(folded.leaves[0])
-    lines = [f"{model.target}: {model.task} tree, {counted(leaves, 'leaf', 'leaves')}"]
-    lines += [f"{label:<{width}}  {figures}" for label, figures in rows]
-    shown = sum(fitted.is_leaf[child] for children in folded.shown.values() for child in children)
-    if len(fitted) == 1:
-        lines.append(why_one_leaf(fitted))
-    elif not fitted.is_leaf[top] and shown < folded.leaves[top]:
-        lines.append(
-            f"{folded.leaves[top] - shown:,} of {folded.leaves[top]:,} leaves are folded. See all with "
-            "to_text(tree, max_leaves=None), or one branch with to_text(tree, node=...)."
-        )
-    return "\n".join(line.translate(_ONE_LINE) for line in lines)
+    entries = outline(fitted, max_leaves, fitted.find(node))
+    labels = _labels(fitted, entries, None if max_leaves is None else wording.MOST_LEVELS)
+    widths = [_columns(label) for label in labels]
+    aligned = min(max(widths), _ALIGNED_UP_TO)
+    digits = len(f"{entries[0].rows(fitted):,}")
+    lines = [wording.title(fitted)]
+    lines += [
+        f"{label}{' ' * (aligned - width)}  n={entry.rows(fitted):<{digits},}  "
+        f"{wording.outcome(fitted, entry)}{_remark(fitted, entry)}"
+        for entry, label, width in zip(entries, labels, widths, strict=True)
+    ]
+    lines.append(wording.footnote(fitted, entries, "to_text"))
+    return "\n".join(_one_line(line) for line in lines if line)
 
 
-def _rows(tree: Tree, folded: Folded, top: int, most_levels: int | None) -> list[tuple[str, str]]:
-    """Each line's indented label, and its figures."""
-    rows = []
-    waiting: list[tuple[int | list[int], str, str]] = [(top, "", "")]
-    while waiting:
-        node, lead, indent = waiting.pop()
-        if isinstance(node, list):
-            rows.append((f"{lead}{len(node):,} more branches", f"n={tree.n[node].sum():,}"))
-            continue
-        condition = branch_into(tree, node).text(most_levels) if node else "all rows"
-        if tree.depth[node] - tree.depth[top] > _MOST_INDENTS:
-            lead += f"(depth {tree.depth[node]}) "
-        rows.append((f"{lead}[{node}] {condition}", _figures(tree, folded, node)))
-        ends: list[int | list[int]] = [*folded.shown.get(node, [])]
-        ends += [folded.omitted[node]] if node in folded.omitted else []
-        for position, child in enumerate(reversed(ends)):
-            joint, rail = ("├─ ", "│  ") if position else ("└─ ", "   ")
-            waiting.append((child, indent + joint, (indent + rail)[: 3 * _MOST_INDENTS]))
-    return rows
+def _labels(tree: Tree, entries: list[Entry], most_levels: int | None) -> list[str]:
+    """Each entry's number and condition, after the lines that join it to its parent."""
+    labels, indents = [], [""] * len(entries)
+    for position, entry in enumerate(entries):
+        lead = ""
+        if position:
+            is_last = entries[entry.parent].children[-1] == position
+            joint, rail = ("└─ ", "   ") if is_last else ("├─ ", "│  ")
+            lead = indents[entry.parent] + joint
+            indents[position] = (indents[entry.parent] + rail)[: 3 * _MOST_INDENTS]
+        if entry.depth > _MOST_INDENTS:
+            lead += f"(depth {tree.depth[entry.node]}) "
+        number = "" if entry.is_pooled else f"[{entry.node}] "
+        labels.append(_one_line(lead + number + wording.condition(tree, entry, most_levels)))
+    return labels
 
 
-def _figures(tree: Tree, folded: Folded, node: int) -> str:
-    is_open = node in folded.shown
-    said = equation(tree, node) if tree.linear and not is_open else outcome(tree, node)
-    figures = f"n={tree.n[node]:<{len(f'{tree.n[0]:,}')},}  {said}"
-    if is_open:
-        return f"{figures}  ({p_text(tree, node)})"
-    return figures if tree.is_leaf[node] else f"{figures}  (+{folded.leaves[node]:,} leaves folded)"
+def _remark(tree: Tree, entry: Entry) -> str:
+    if entry.children:
+        return f"  ({wording.p_text(tree, entry.node)})"
+    return f"  ({entry.leaves:,} leaves folded)" * entry.is_folded
+
+
+def _one_line(text: str) -> str:
+    return wording.printable(text).replace("\n", "\\n")
+
+
+def _columns(text: str) -> int:
+    """The width in a terminal, where Chinese takes two columns and an accent none."""
+    return len(text) + sum(
+        (unicodedata.east_asian_width(letter) in "WF") - bool(unicodedata.combining(letter))
+        for letter in text
+        if letter > "\x7f"
+    )

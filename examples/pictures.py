@@ -1,0 +1,44 @@
+"""Draw the pictures in the manual: python examples/pictures.py docs/images"""
+
+import io
+import sys
+from pathlib import Path
+
+import polars as pl
+from matplotlib import pyplot
+from PIL import Image
+from vega_datasets import local_data
+
+import frametree as ft
+
+
+def save(figure, path):
+    """Save with a palette of colours, which keeps the file small."""
+    drawn = io.BytesIO()
+    figure.savefig(drawn, dpi=110)
+    pyplot.close(figure)
+    Image.open(drawn).convert("RGB").quantize(128, Image.Quantize.MAXCOVERAGE).save(path)
+    print(path)
+
+
+def main(folder):
+    cars = pl.read_json(local_data.cars.filepath, infer_schema_length=None)
+    cars = cars.select(
+        mpg="Miles_per_Gallon",
+        cylinders="Cylinders",
+        horsepower="Horsepower",
+        weight="Weight_in_lbs",
+        year=pl.col("Year").str.to_date().dt.year(),
+        origin="Origin",
+    ).drop_nulls("mpg")
+    tree = ft.fit_tree(cars, "mpg", max_leaves=10)
+    model_tree = ft.fit_tree(cars, "mpg", features=["weight"], leaves="linear")
+
+    folder.mkdir(parents=True, exist_ok=True)
+    save(ft.plot_tree(tree), folder / "tree.png")
+    save(ft.plot_segments(tree), folder / "segments.png")
+    save(ft.plot_split(cars, model_tree), folder / "split.png")
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1] if len(sys.argv) > 1 else "pictures"))

@@ -1,0 +1,69 @@
+"""A tree as Graphviz source."""
+
+import textwrap
+from typing import Any
+
+from frametree.nodes.reading import read_tree
+from frametree.nodes.tree import Tree
+from frametree.views import palette, wording
+from frametree.views.folding import DEFAULT_LEAVES, Entry, outline
+
+_ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "&": "&amp;", "\n": "\\n"})
+_LINE = 60  # letters; Graphviz wraps nothing, and cannot lay out a very wide label
+_LEVELS_LINE = 28
+_PIECE = 2000  # letters; some Graphviz versions read at most 16,384 bytes of one quoted string
+
+
+def to_dot(tree: Any, *, max_leaves: int | None = DEFAULT_LEAVES, node: int = 0) -> str:
+    """The tree as source for Graphviz's `dot`. Writing it needs no Graphviz.
+
+    Args:
+        tree: A node table.
+        max_leaves: Fold a larger tree to its most informative leaves, and shorten long lists of
+            levels. None shows everything.
+        node: Show only the subtree under this node.
+    """
+    fitted = read_tree(tree)
+    entries = outline(fitted, max_leaves, fitted.find(node))
+    most_levels = None if max_leaves is None else wording.MOST_LEVELS
+    heading = [wording.title(fitted), wording.footnote(fitted, entries, "to_dot")]
+    lines = [
+        f'graph [label={_label(heading)}, labelloc=t, fontname="Helvetica", nodesep=0.5];',
+        "graph [ordering=out];",
+        f'node [shape=box, style="rounded,filled", color="{palette.LINE}", fillcolor=white,'
+        ' fontname="Helvetica", fontsize=11];',
+        f'edge [arrowhead=none, color="{palette.LINE}", fontname="Helvetica", fontsize=11];',
+    ]
+    for entry in entries:
+        style = "" if entry.children else f', fillcolor="{palette.PALE}"'
+        style += ', style="rounded,filled,dashed"' * entry.is_folded
+        lines.append(f"{entry.node} [label={_label(_box(fitted, entry))}{style}];")
+        if entry.depth:
+            answer = wording.answer(fitted, entry, most_levels)
+            label = _label([answer], _LEVELS_LINE if ", " in answer else _LINE)
+            width = 1 + 7 * entry.share(fitted) / entries[0].share(fitted)
+            above = entries[entry.parent].node
+            lines.append(f"{above} -> {entry.node} [label={label}, penwidth={width:.2f}];")
+    return "digraph tree {\n" + "".join(f"  {line}\n" for line in lines) + "}\n"
+
+
+def _box(tree: Tree, entry: Entry) -> list[str]:
+    rows = f"[{entry.node}] " * (not entry.is_pooled) + f"n={entry.rows(tree):,}"
+    if tree.model.classes:
+        outcome = [" ".join(pair) for pair in wording.class_rates(tree, entry)]
+    elif tree.linear and entry.leaves == 1:
+        outcome = wording.equation(tree, entry.node)
+    else:
+        outcome = [wording.outcome(tree, entry)]
+    if entry.children:
+        column, p = wording.split_column(tree, entry.node), wording.p_text(tree, entry.node)
+        return [column, p, *outcome, rows]
+    return [*outcome, rows, f"{entry.leaves:,} leaves folded" * entry.is_folded]
+
+
+def _label(lines: list[str], width: int = _LINE) -> str:
+    """A quoted string that Graphviz shows as typed."""
+    typed = wording.printable("\n".join(filter(None, lines))).split("\n")
+    text = "\n".join(textwrap.fill(line, width, break_on_hyphens=False) for line in typed)
+    pieces = [text[start : start + _PIECE] for start in range(0, len(text) or 1, _PIECE)]
+    return " + ".join(f'"{piece.translate(_ESCAPES)}"' for piece in pieces)

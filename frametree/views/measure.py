@@ -1,0 +1,46 @@
+"""The one figure of a node that pictures compare: its mean, or a class's rate."""
+
+from typing import Any, NamedTuple
+
+from frametree.analysis.rules import positive_class
+from frametree.nodes.branches import level_text
+from frametree.nodes.tree import Tree
+from frametree.runtime.primitives import Array
+from frametree.views.wording import figure, percent
+
+
+class Measure(NamedTuple):
+    """With `positive` None, a tree of classes shows the rate of each node's likeliest class.
+
+    Attributes:
+        positive: The position of the one class on show.
+        values: The figure for every node.
+    """
+
+    tree: Tree
+    positive: int | None
+    values: Array
+    name: str
+
+    @property
+    def is_rate(self) -> bool:
+        return bool(self.tree.model.classes)
+
+    @property
+    def is_likeliest(self) -> bool:
+        return self.is_rate and self.positive is None
+
+    def text(self, value: float) -> str:
+        return percent(value) if self.is_rate else figure(value, self.tree.sd[0])
+
+
+def measure_of(tree: Tree, positive: Any) -> Measure:
+    """The mean; or the rate of the class that the user named, or of the rarer of two."""
+    model = tree.model
+    if positive is None and len(model.classes) > 2:
+        return Measure(tree, None, tree.rates.max(axis=1), "share of the likeliest class")
+    k = positive_class(tree, positive)
+    if k is None:
+        return Measure(tree, None, tree.value, f"mean {model.target}")
+    name = f"rate of {model.target} = {level_text(model.classes[k])}"
+    return Measure(tree, k, tree.rates[:, k], name)
