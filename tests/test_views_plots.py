@@ -271,3 +271,8 @@ def test_a_notebook_shows_a_figure_once(monkeypatch):
     assert pyplot.fignum_exists(figure.number)
     figure._repr_html_()
     assert not pyplot.fignum_exists(figure.number)
+
+
+def test_long_lists_of_levels_are_counted_in_rules():
+    shown = " ".join(words(ft.plot_segments(case("levels")[1])))
+    assert shown.count(" more}") == 4 and shown.count("Station") == 20

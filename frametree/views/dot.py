@@ -41,7 +41,7 @@ def to_dot(tree: Any, *, max_leaves: int | None = DEFAULT_LEAVES, node: int = 0)
         if entry.depth:
             answer = wording.answer(fitted, entry, most_levels)
             label = _label([answer], _LEVELS_LINE if ", " in answer else _LINE)
-            width = 1 + 7 * entry.share(fitted) / entries[0].share(fitted)
+            width = 1 + 7 * entry.share(fitted, entries[0].node)
             above = entries[entry.parent].node
             lines.append(f"{above} -> {entry.node} [label={label}, penwidth={width:.2f}];")
     return "digraph tree {\n" + "".join(f"  {line}\n" for line in lines) + "}\n"

@@ -44,12 +44,13 @@ class Entry:
     def rows(self, tree: Tree) -> int:
         return int(tree.n[self.nodes].sum())
 
-    def share(self, tree: Tree) -> float:
-        return float(tree.weight[self.nodes].sum() / tree.weight[0])
+    def share(self, tree: Tree, top: int = 0) -> float:
+        """Its share of the weight at node `top`."""
+        return float(tree.weight[self.nodes].sum() / (tree.weight[top] or 1))
 
     def average(self, tree: Tree, values: Array) -> Array:
         """A mean or rates, given for every node, over this entry's rows."""
-        if not self.is_pooled:
+        if not self.is_pooled or not tree.weight[self.nodes].any():  # refit can empty a node
             return np.asarray(values[self.node])
         return np.asarray(np.average(values[self.nodes], 0, tree.weight[self.nodes]))
 

@@ -99,7 +99,7 @@ def _sorted(measure: Measure) -> pl.DataFrame:
     figures["value"] = table["rate" if measure.is_rate else "prediction"].to_numpy()
     if measure.is_likeliest:
         figures = {"value": measure.values[nodes], "overall": tree.rates[0, tree.value[nodes]]}
-        figures |= rate_interval(figures["value"], tree.n[nodes].clip(1), _CONFIDENCE)
+        figures |= rate_interval(figures["value"], tree.effective[nodes].clip(1), _CONFIDENCE)
     table = table.with_columns(pl.Series(name, values) for name, values in figures.items())
     table = table.select("node", "rule", "n", "value", "ci_low", "ci_high", "overall")
     table = table.filter(pl.col("value").is_not_nan()).with_columns(

@@ -11,12 +11,12 @@ _MOST_LEVELS = 5
 
 def shortened(tree: Tree, nodes: Iterable[int], rules: Iterable[str]) -> list[str]:
     """These nodes' rules, with long lists of levels counted rather than listed."""
-    nodes = list(nodes)
+    nodes, features = list(nodes), {feature.name: feature for feature in tree.model.features}
     clauses, short = dict(clauses_at(tree, nodes)), []
     for node, rule in zip(nodes, rules, strict=True):
-        for clause in clauses[node].values():
-            if levels := clause.levels or clause.excluded:
-                test = Branch(clause.feature, IN if clause.levels else NOT_IN, levels, False)
+        for name, (allowed, _) in clauses[node].items():
+            if levels := allowed.levels or tuple(dict.fromkeys(allowed.excluded)):
+                test = Branch(features[name], IN if allowed.levels else NOT_IN, levels, False)
                 rule = rule.replace(test.text(), test.text(_MOST_LEVELS))
         short.append(rule)
     return short

@@ -170,7 +170,7 @@ class TreeDrawing:
         t = np.linspace(0, 1, 40)
         across = x[entry.parent] + (x[i] - x[entry.parent]) * t**2 * (3 - 2 * t)
         down = start + (tops[row] - start) * t * (2.1 - 3.3 * t + 2.2 * t**2)
-        thick = 0.8 + (_THICKEST - 0.8) * entry.share(self.tree) / self.entries[0].share(self.tree)
+        thick = 0.8 + (_THICKEST - 0.8) * entry.share(self.tree, self.entries[0].node)
         sheet.line([across[0], *across], [box_end - 2, *down], LINE, thick)
         below = sheet.write(x[i], tops[row], [label]) + 1
         end = tops[self._row(entry)] + (1 if entry.children else -3)
