@@ -11,6 +11,8 @@ import polars as pl
 import pytest
 from hypothesis import HealthCheck, settings
 
+import frametree as ft
+
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -122,3 +124,10 @@ def pytest_collection_modifyitems(items):
                     "ignore::ResourceWarning",
                 )
             )
+
+
+@pytest.fixture(scope="session")
+def deep():
+    """3,000 rows of alternating classes, and their tree, which is 2,999 levels deep."""
+    data = pl.DataFrame({"x": range(1, 3001), "y": ["A", "B"] * 1500})
+    return data, ft.fit_cart(data, "y")

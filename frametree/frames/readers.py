@@ -95,6 +95,7 @@ def from_polars(name: str, series: pl.Series) -> Column:
     kind = type_of(series.dtype)
     if kind is None:
         raise UnsupportedColumn(name, series.dtype)
+    series = series.alias("")  # Series methods read a name such as ^x$ as a pattern
     if kind == TEXT:
         return from_arrow(name, series.to_arrow())
     if kind in (BOOLEAN, NULL):

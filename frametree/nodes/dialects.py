@@ -1,7 +1,6 @@
 """Columns and values in a dialect of SQL, written so that they compare as `predict` compares."""
 
 import math
-from dataclasses import replace
 from fractions import Fraction
 from typing import Any
 
@@ -47,7 +46,9 @@ class Dialect:
         self._types: dict[str, str] = {}
 
     def column(self, name: str) -> str:
-        return str(self._write(self._exp.to_identifier(name, quoted=True), copy=False))
+        quoted = str(self._write(self._exp.to_identifier(name, quoted=True), copy=False))
+        is_variable = self.name in _SPARK and "${" in name
+        return f"IDENTIFIER({self.text(quoted)})" if is_variable else quoted
 
     def text(self, text: str) -> str:
         if "\0" in text:
@@ -92,7 +93,7 @@ class Dialect:
 
     def cut(self, kind: ColumnType, cut: Exact) -> str:
         if not kind.is_number:
-            return self._time(kind, Fraction(cut))
+            return self._comparand(kind, Fraction(cut))
         if isinstance(cut, float):
             return self._number(kind, cut)
         return str(math.floor(cut)) if kind.name == "integer" else exact_text(kind, cut)
@@ -111,7 +112,10 @@ class Dialect:
         """The values that stand for a level. A float32's 0.1 may be stored in either precision."""
         if kind.name == "float32" and (single := float(np.float32(label))) != label:
             return [self.value(kind, label), self.value(kind, single)]
-        return [self.value(kind, label)]
+        if not kind.dtype.is_temporal():
+            return [self.value(kind, label)]
+        value = parse_exact(kind, str(label))
+        return [] if value % self._tick(kind) else [self._comparand(kind, value)]
 
     def _number(self, kind: ColumnType, number: float) -> str:
         text = number_text(number)
@@ -119,18 +123,25 @@ class Dialect:
         plain = same_in_every_type or not (kind.is_float or "e" in text)
         return text if plain else self.double(number)
 
+    def _tick(self, kind: ColumnType) -> Fraction:
+        """The least time that the engine tells apart."""
+        has_nanoseconds = self.name == "duckdb" and kind.name != "duration"
+        return _MICROSECOND / 1000 if has_nanoseconds else _MICROSECOND
+
+    def _comparand(self, kind: ColumnType, value: Fraction) -> str:
+        if self.name == "duckdb" and kind.name == "time":  # only text suits TIME and TIME_NS alike
+            return self.text(_clock_text(kind, value).rstrip("0").rstrip("."))
+        return self._time(kind, value)
+
     def _time(self, kind: ColumnType, value: Fraction) -> str:
-        in_nanoseconds = self.name == "duckdb" and value % _MICROSECOND and kind.name != "duration"
-        if not in_nanoseconds:
-            value -= value % _MICROSECOND
+        value -= value % self._tick(kind)
         if kind.name == "duration":
             return self._interval(value)
-        text = exact_text(replace(kind, zone=kind.zone and "UTC"), value)
         if kind.name == "date":
-            return self.cast(self.text(text), "DATE")
+            return self.cast(self.text(exact_text(kind, value)), "DATE")
         text = _clock_text(kind, value).rstrip("0").rstrip(".") + "+00:00" * bool(kind.zone)
         type_name = "TIME" if kind.name == "time" else "TIMESTAMPTZ" if kind.zone else "TIMESTAMP"
-        if in_nanoseconds:
+        if value % _MICROSECOND:
             return f"CAST({self.text(text)} AS {type_name}_NS)"
         return self.cast(self.text(text), type_name)
 
@@ -186,6 +197,9 @@ class _SQLite(Dialect):
         if kind.name in ("date", "datetime", "time"):
             return [self.text(_clock_text(kind, parse_exact(kind, str(label))).rstrip("0:. "))]
         return super().levels(kind, label)
+
+    def _tick(self, kind: ColumnType) -> Fraction:
+        return kind.step
 
     def _time(self, kind: ColumnType, value: Fraction) -> str:
         if kind.name == "duration":

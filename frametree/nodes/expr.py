@@ -94,12 +94,11 @@ def _nanoseconds(column: pl.Expr, kind: ColumnType) -> pl.Expr:
     if kind.name == "time":
         return column.cast(pl.Int64).cast(pl.Int128)
     if kind.name == "duration":
-        whole = column.dt.total_milliseconds()
-        rest = (column - whole.cast(pl.Duration("ms"))).dt.total_nanoseconds()
+        coarse, fine = column.dt.total_microseconds(), column.dt.total_nanoseconds()
     else:
-        whole = column.dt.epoch("ms")
-        rest = (column + pl.duration(microseconds=0)).dt.nanosecond() % 10**6
-    return whole.cast(pl.Int128) * 10**6 + rest
+        coarse, fine = column.dt.epoch("us"), column.dt.epoch("ns")
+    fits = coarse.abs() < 2**63 // 1000
+    return pl.when(fits).then(fine.cast(pl.Int128)).otherwise(coarse.cast(pl.Int128) * 1000)
 
 
 def _among(column: pl.Expr, branch: Branch) -> pl.Expr:

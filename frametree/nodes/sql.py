@@ -100,9 +100,9 @@ class _Writer:
         if allowed.at_most is not None:
             parts.append(f"{compared} <= {sql.cut(kind, allowed.at_most)}")
         if allowed.levels:
-            parts.append(self._among(compared, kind, allowed.levels, "=", "IN"))
-        elif allowed.excluded:
-            parts.append(self._among(guarded, kind, allowed.excluded, "<>", "NOT IN"))
+            parts.append(self._among(compared, kind, allowed.levels, "=", "IN") or "1 = 0")
+        elif others := self._among(guarded, kind, allowed.excluded, "<>", "NOT IN"):
+            parts.append(others)
             if held.is_float and guarded == compared and sql.name != "sqlite":
                 parts.append(sql.is_present(column, held))
         test = " AND ".join(parts) or sql.is_present(column, held)
@@ -110,10 +110,12 @@ class _Writer:
 
     def _among(
         self, column: str, kind: ColumnType, labels: Iterable[Label], one: str, many: str
-    ) -> str:
+    ) -> str | None:
+        """None where the engine can hold none of the levels."""
         values = [value for label in labels for value in self.sql.levels(kind, label)]
-        listed = ", ".join(values)
-        return f"{column} {one} {listed}" if len(values) == 1 else f"{column} {many} ({listed})"
+        if len(values) > 1:
+            return f"{column} {many} ({', '.join(values)})"
+        return f"{column} {one} {values[0]}" if values else None
 
     def result(self, node: int, output: str) -> str:
         tree, model = self.tree, self.tree.model

@@ -183,7 +183,7 @@ def new_rows(draw: st.DrawFn, data: Any, *, rows: int = 60) -> Any:
     rng, frame = np.random.default_rng(draw(_SEEDS)), Frame(data)
     columns = {}
     for name in frame.names:
-        series = frame.series(name)
+        series = frame.series(name).alias("")
         pool = pl.concat([series, series, *_strangers(series)]).extend_constant(
             None, 1 + len(series) // 4
         )
