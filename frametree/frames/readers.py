@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from frametree.errors import DataError, listing
 from frametree.frames.column import Column
-from frametree.frames.types import BOOLEAN, FLOAT32, FLOAT64, INTEGER, NULL, TEXT, type_of
+from frametree.frames.types import BOOLEAN, DAY, FLOAT32, FLOAT64, INTEGER, NULL, TEXT, type_of
 from frametree.runtime.primitives import Array
 
 _INT64_MIN = -(2**63)
@@ -86,9 +86,21 @@ def from_arrow(name: str, array: Any) -> Column:
 def arrow_to_polars(array: Any) -> pl.Series:
     if pa.types.is_timestamp(array.type) and (array.type.tz or "").startswith(("+", "-")):
         array = array.cast(pa.timestamp(array.type.unit, "UTC"))  # Polars takes named zones only
+    elif pa.types.is_interval(array.type):
+        array = _as_durations(_whole(array))
     series = pl.from_arrow(array, rechunk=False)
     assert isinstance(series, pl.Series)
     return series
+
+
+def _as_durations(intervals: Any) -> Any:
+    """SQL intervals, with a month as 30 days, which is how SQL compares them."""
+    layout = np.dtype([("months", "i4"), ("days", "i4"), ("nanoseconds", "i8")])
+    buffer = intervals.buffers()[1] or b""
+    parts = np.frombuffer(buffer, layout, len(intervals), intervals.offset * layout.itemsize)
+    days = parts["months"].astype(np.int64) * 30 + parts["days"]
+    missing = intervals.is_null().to_numpy(zero_copy_only=False)
+    return pa.array(days * DAY * 10**6 + parts["nanoseconds"] // 1000, pa.duration("us"), missing)
 
 
 def from_polars(name: str, series: pl.Series) -> Column:

@@ -27,6 +27,7 @@ def as_cases(tree: Tree) -> Case | int:
 
     def build(node: int, budget: int) -> Case | int:
         whens: list[tuple[Branch, Case | int]] = []
+        present = set()  # columns whose missing values are already ruled out
         while children := tree.children(node):
             tests = [branches[child - 1] for child in children]
             two_sided = tests[0].operator in (AT_MOST, IS_PRESENT) or tests[1].operator == NOT_IN
@@ -37,9 +38,11 @@ def as_cases(tree: Tree) -> Case | int:
             whens += [(branches[c - 1], build(c, budget - 1)) for c in children if c != onward]
             if onward == node:
                 break
-            if not complete:
-                missing = Branch(tests[0].feature, IS_MISSING, None, True)
-                whens.append((missing if two_sided else branches[onward - 1].opposite(), node))
+            if not two_sided:
+                whens.append((branches[onward - 1].opposite(), node))
+            elif not complete and tests[0].feature.name not in present:
+                whens.append((Branch(tests[0].feature, IS_MISSING, None, True), node))
+                present.add(tests[0].feature.name)
             node = onward
         return Case(whens, node) if whens else node
 

@@ -64,8 +64,8 @@ def _first_match(whens: list[tuple[pl.Expr, pl.Expr]], otherwise: pl.Expr) -> pl
 def _test(branch: Branch) -> pl.Expr:
     kind, column = branch.feature.type, column_named(branch.feature.name)
     # Polars ranks NaN above every number, and would compare a Float32 column in float32.
-    floats = column.cast(pl.Float64).fill_nan(None)
-    missing = (floats if kind.is_number else column).is_null()
+    floats = column.cast(pl.Float64)
+    missing = floats.is_nan().fill_null(True) if kind.is_number else column.is_null()
     if branch.operator in (IS_MISSING, IS_PRESENT):
         return missing if branch.operator == IS_MISSING else ~missing
     if branch.operator > ABOVE:

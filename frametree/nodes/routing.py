@@ -6,7 +6,7 @@ from frametree.errors import DataError, listing
 from frametree.frames.column import Column
 from frametree.frames.frame import Frame
 from frametree.frames.keys import HIGHEST, Store, cut_key, float_keys, make_store
-from frametree.frames.types import Label
+from frametree.frames.types import FLOAT64, NULL, ColumnType, Label
 from frametree.nodes import partition as p
 from frametree.nodes.branches import branch_into
 from frametree.nodes.model import Feature
@@ -46,15 +46,33 @@ def require_columns(tree: Tree, names: list[str]) -> None:
         )
 
 
+def used_types(frame: Frame, tree: Tree) -> dict[str, ColumnType]:
+    """The types in `frame` of the columns that predicting reads, checked without reading rows."""
+    require_columns(tree, frame.names)
+    fitted = {feature.name: feature.type for feature in tree.model.features}
+    types = {name: frame.column(name).type for name in used_columns(tree)}
+    for name, kind in types.items():
+        if kind != NULL and not _stands_in(kind, fitted.get(name, FLOAT64)):
+            raise _retyped(name, fitted.get(name, FLOAT64), kind)
+    return types
+
+
+def _stands_in(now: ColumnType, was: ColumnType) -> bool:
+    return now.family == was.family or {now.family, was.family} == {"boolean", "number"}
+
+
+def _retyped(name: str, was: ColumnType, now: ColumnType) -> DataError:
+    return DataError(
+        f"Column {name!r} held {was.family} values when the tree was fitted, but holds "
+        f"{now.family} values here. Convert it back to that type."
+    )
+
+
 def conform(column: Column, feature: Feature) -> Column:
     """The column in the form that the feature's branches compare, or an error if it has none."""
-    was, now = feature.type.family, column.type.family
-    if was != now and {was, now} != {"boolean", "number"}:
+    if not _stands_in(column.type, feature.type):
         if not column.is_missing().all():
-            raise DataError(
-                f"Column {feature.name!r} held {was} values when the tree was fitted, but holds "
-                f"{now} values here. Convert it back to that type."
-            )
+            raise _retyped(feature.name, feature.type, column.type)
         return Column(column.name, feature.type, [np.full(len(column), NONE, np.int32)], labels=[])
     if feature.split == "threshold":
         return column.to_values()

@@ -56,16 +56,25 @@ def where_clauses(tree: Tree, nodes: Iterable[int], dialect: str) -> list[str]:
     return [" AND ".join(sql for _, sql in paths[node].values()) or "1 = 1" for node in nodes]
 
 
-def case_expression(
-    tree: Tree, dialect: str, output: str, types: Mapping[str, ColumnType] | None = None
-) -> str:
-    """One of the columns that `augment` adds. `types` has the columns' types, where known."""
+def case_expression(tree: Tree, dialect: str, output: str) -> str:
+    """One of the columns that `augment` adds."""
     check_output(tree, output)
-    writer = _Writer(tree, dialect_named(dialect), types or {})
+    writer = _Writer(tree, dialect_named(dialect), {})
     sql = "\n".join(writer.lines(as_cases(tree), output, "", ""))
     is_float = output != "node" and not (output == "prediction" and tree.model.classes)
     # PostgreSQL has no literal for a float.
     return writer.sql.cast(sql, "DOUBLE") if is_float and writer.sql.name == "postgres" else sql
+
+
+def select_list(tree: Tree, names: Mapping[str, str], types: Mapping[str, ColumnType]) -> str:
+    """For DuckDB, some outputs under the given names, from columns of the given types."""
+    writer, cases = _Writer(tree, dialect_named("duckdb"), types), as_cases(tree)
+    selected = []
+    for output, name in names.items():
+        sql = "\n".join(writer.lines(cases, output, "", ""))
+        sql = writer.sql.cast(sql, "BIGINT") if output == "node" else sql
+        selected.append(f"{sql} AS {writer.sql.column(name)}")
+    return ", ".join(selected)
 
 
 class _Writer:

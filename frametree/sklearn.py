@@ -1,0 +1,234 @@
+"""scikit-learn estimators that take raw dataframes, and hold the node table as `tree_`."""
+
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+
+from frametree.errors import DataError, OptionError
+from frametree.fitting import fit_tree
+from frametree.frames.frame import Frame, is_instance
+from frametree.frames.output import with_columns
+from frametree.frames.readers import from_polars
+from frametree.nodes.predictions import predicted_values
+from frametree.nodes.reading import read_tree
+from frametree.nodes.routing import route
+from frametree.nodes.tree import Tree
+from frametree.options import Options
+from frametree.runtime.extras import require_extra
+from frametree.runtime.primitives import Array
+
+require_extra("sklearn", "scikit-learn", "frametree.sklearn")
+
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin  # noqa: E402
+from sklearn.utils import check_array, check_consistent_length, column_or_1d  # noqa: E402
+from sklearn.utils.multiclass import check_classification_targets  # noqa: E402
+from sklearn.utils.validation import check_is_fitted, validate_data  # noqa: E402
+
+__all__ = ["TreeClassifier", "TreeRegressor"]
+
+
+class _TreeEstimator(BaseEstimator):
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        return tags
+
+    def _keep(self, arguments: dict[str, Any]) -> None:
+        for name in self._get_param_names():
+            setattr(self, name, arguments[name])
+
+    def _frame(self, X: Any, reset: bool) -> Frame:
+        """X as a frame. As everywhere in scikit-learn, its columns are matched by position."""
+        is_frame = isinstance(X, pl.DataFrame) or is_instance(X, "pandas", "DataFrame")
+        if not (is_frame or is_instance(X, "pyarrow", "Table")):
+            X = X if hasattr(X, "shape") else np.array(X, object)  # a list may mix types
+            X = check_array(X, dtype=None, ensure_all_finite=False, estimator=self)
+        validate_data(self, X, reset=reset, skip_check_array=True)
+        if reset:
+            is_array = isinstance(X, np.ndarray)
+            self._names = [f"x{i}" for i in range(X.shape[1])] if is_array else Frame(X).names
+        if isinstance(X, np.ndarray):
+            import pandas as pd
+
+            return Frame(pd.DataFrame(X, columns=self._names, copy=False).infer_objects())
+        if isinstance(X, pl.DataFrame):
+            return Frame(pl.DataFrame(dict(zip(self._names, X, strict=True))))
+        return Frame(X.set_axis(self._names, axis=1) if is_frame else X.rename_columns(self._names))
+
+    def _fit(self, frame: Frame, y: Array, name: str, sample_weight: Any, task: str) -> Self:
+        check_consistent_length(frame.data, y)
+        options = self.get_params() | {"task": task}
+        weighting = options.pop("weighting")
+        if weighting not in ("auto", "weights", "counts"):
+            raise OptionError(
+                f"weighting={weighting!r} is not allowed. Give 'auto', 'weights' or 'counts'."
+            )
+        added = [_series(y).alias(_unused(name, frame.names))]
+        if sample_weight is not None:
+            weights = np.asarray(sample_weight, float)
+            if weights.shape not in ((), y.shape):
+                raise DataError(f"sample_weight has shape {weights.shape}. Give one for each row.")
+            if not weights.any():
+                raise DataError("Every sample_weight is zero. Give some row a weight above zero.")
+            if weighting == "auto":
+                weighting = "counts" if (weights == np.floor(weights)).all() else "weights"
+            options[weighting] = _unused("sample_weight", [*frame.names, added[0].name])
+            added.append(pl.Series(options[weighting], np.full(y.shape, weights)))
+        self.tree_ = fit_tree(with_columns(frame, added), added[0].name, **options)
+        return self
+
+    def _routed(self, X: Any) -> tuple[Frame, Tree, Array]:
+        check_is_fitted(self, "tree_")
+        frame, tree = self._frame(X, reset=False), read_tree(self.tree_)
+        return frame, tree, route(frame, tree)
+
+    def apply(self, X: Any) -> Array:
+        """The `node` of `tree_` that each row ends at."""
+        return self._routed(X)[2]
+
+    @property
+    def feature_importances_(self) -> Array:
+        """Each column's share of the fall in impurity."""
+        check_is_fitted(self, "tree_")
+        tree = read_tree(self.tree_)
+        inner = ~tree.is_leaf
+        columns = np.array([self._names.index(f.name) for f in tree.model.features], int)
+        falls = np.zeros(len(self._names))
+        np.add.at(falls, columns[tree.split_feature[inner]], (tree.gain * tree.share)[inner])
+        shares: Array = falls / (falls.sum() or 1)
+        return shares
+
+
+class TreeClassifier(ClassifierMixin, _TreeEstimator):
+    """`fit_tree` for classes. The keywords are its options, with its defaults, and one more.
+
+    Args:
+        weighting: What `sample_weight` holds: "weights" for importance, "counts" for repeated
+            rows, or "auto": counts if all are whole numbers, as scikit-learn expects.
+
+    Attributes:
+        tree_: The node table, in the library of X; in pandas for an array.
+        classes_: The sorted classes: the columns of `predict_proba`.
+    """
+
+    def __init__(
+        self,
+        *,
+        features: Any = None,
+        exclude: Any = None,
+        nominal: Any = None,
+        criterion: str = Options.criterion,
+        select: str = Options.select,
+        categorical: str = Options.categorical,
+        threshold: str = Options.threshold,
+        max_p: float | None = Options.max_p,
+        adjust: bool = Options.adjust,
+        min_leaf: int = Options.min_leaf,
+        min_improvement: float = Options.min_improvement,
+        max_depth: int | None = None,
+        max_leaves: int | None = None,
+        first: Any = None,
+        weighting: str = "auto",
+        engine: str = Options.engine,
+        progress: bool = False,
+    ) -> None:
+        self._keep(locals())
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit the tree. X is a dataframe or an array, and may hold text and missing values."""
+        frame, labels = self._frame(X, reset=True), _target(y, None)
+        check_classification_targets(labels)
+        self.classes_ = np.unique(labels)
+        return self._fit(frame, labels, _name_of(y), sample_weight, "classification")
+
+    def predict(self, X: Any) -> Array:
+        """The most common class at each row's node."""
+        _, tree, nodes = self._routed(X)
+        classes: Array = self.classes_[self._positions(tree)[tree.value[nodes]]]
+        return classes
+
+    def predict_proba(self, X: Any) -> Array:
+        """The class rates at each row's node."""
+        _, tree, nodes = self._routed(X)
+        rates = np.zeros((len(tree), len(self.classes_)))
+        rates[:, self._positions(tree)] = tree.rates
+        found: Array = rates[nodes]
+        return found
+
+    def _positions(self, tree: Tree) -> Array:
+        """Where the tree's classes are in `classes_`, which also has those of zero weight."""
+        known = from_polars("", _series(self.classes_)).to_levels()
+        assert known.labels is not None
+        position = {known.labels[code]: i for i, code in enumerate(known.values.tolist())}
+        return np.array([position[label] for label in tree.model.classes])
+
+
+class TreeRegressor(RegressorMixin, _TreeEstimator):
+    """`fit_tree` for numbers. The keywords are its options, with its defaults, and one more.
+
+    Args:
+        weighting: As for `TreeClassifier`.
+
+    Attributes:
+        tree_: The node table, in the library of X; in pandas for an array.
+    """
+
+    def __init__(
+        self,
+        *,
+        features: Any = None,
+        exclude: Any = None,
+        nominal: Any = None,
+        select: str = Options.select,
+        categorical: str = Options.categorical,
+        threshold: str = Options.threshold,
+        leaves: str = Options.leaves,
+        regressors: Any = None,
+        stabilize: bool = Options.stabilize,
+        max_p: float | None = Options.max_p,
+        adjust: bool = Options.adjust,
+        min_leaf: int = Options.min_leaf,
+        min_improvement: float = Options.min_improvement,
+        max_depth: int | None = None,
+        max_leaves: int | None = None,
+        first: Any = None,
+        weighting: str = "auto",
+        engine: str = Options.engine,
+        progress: bool = False,
+    ) -> None:
+        self._keep(locals())
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit the tree. X is a dataframe or an array, and may hold text and missing values."""
+        frame = self._frame(X, reset=True)
+        return self._fit(frame, _target(y, float), _name_of(y), sample_weight, "regression")
+
+    def predict(self, X: Any) -> Array:
+        """The mean, or the linear fit, at each row's node."""
+        return predicted_values(*self._routed(X))
+
+
+def _target(y: Any, dtype: Any) -> Array:
+    if y is None:
+        raise DataError("The estimator requires y to be passed, but the target y is None.")
+    flat = column_or_1d(y, warn=True)
+    if is_instance(y, "pandas", "Series") and y.dtype.kind in "biu" and not y.hasnans:
+        flat = np.array(y.tolist())  # scikit-learn turns nullable integers into floats
+    values: Array = check_array(flat, dtype=dtype, ensure_2d=False, input_name="y")
+    return values
+
+
+def _series(values: Array) -> pl.Series:
+    return pl.Series(values.tolist() if values.dtype == object else values)
+
+
+def _name_of(y: Any) -> str:
+    name = getattr(y, "name", None)
+    return name if name and isinstance(name, str) else "target"
+
+
+def _unused(name: str, taken: list[str]) -> str:
+    while name in taken:
+        name += "_"
+    return name
