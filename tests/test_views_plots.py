@@ -5,6 +5,7 @@ import matplotlib
 import numpy as np
 import polars as pl
 import pytest
+from hypothesis import given, settings
 from matplotlib import font_manager, pyplot
 from matplotlib.collections import PathCollection
 from matplotlib.patches import FancyBboxPatch, Rectangle
@@ -13,6 +14,7 @@ from scipy import stats
 from views_cases import CASES, WEATHER, case, deep, hostile
 
 import frametree as ft
+from frametree import testing
 
 matplotlib.use("agg")
 
@@ -213,6 +215,7 @@ def test_a_split_shows_only_its_nodes_rows_and_their_fitted_lines():
     [
         pl.Series([1.0, 2.0, None, None]),
         pl.Series([-np.inf, 1, 2, np.inf]),
+        pl.Series([-1.6e308, 0, 1e308, 1.6e308]),
         pl.Series([0.0, 1e-30, 2e-30, 3e-30]),
         pl.Series([2**60 + k for k in range(4)]),
         pl.Series([10**18 + k for k in range(4)]).cast(pl.Datetime("ns")),
@@ -276,3 +279,22 @@ def test_a_notebook_shows_a_figure_once(monkeypatch):
 def test_long_lists_of_levels_are_counted_in_rules():
     shown = " ".join(words(ft.plot_segments(case("levels")[1])))
     assert shown.count(" more}") == 4 and shown.count("Station") == 20
+
+
+def test_of_equal_segments_the_largest_are_drawn():
+    data = pl.DataFrame({"g": list("abcd"), "y": [5, 5, 2, 2], "rows": [10, 20, 40, 30]})
+    tree = ft.fit_cart(data, "y", categorical="multiway", counts="rows")
+    shown = words(ft.plot_segments(tree, max_leaves=2))
+    assert [text for text in shown if text.startswith("g =")] == ["g = b", "g = c"]
+
+
+@pytest.mark.filterwarnings("ignore:Glyph")
+@settings(max_examples=6)
+@given(testing.fits(odd_names=False))
+def test_any_tree_is_legible_even_with_nodes_that_no_row_reaches(fit):
+    data, tree = fit
+    emptied = ft.refit(data.head(3), tree)
+    for plot in PLOTS.values():
+        assert_legible(plot(data, emptied))
+    assert ft.to_html(emptied).count("<tr aria-level") == len(tree)
+    pyplot.close("all")

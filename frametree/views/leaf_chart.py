@@ -57,7 +57,7 @@ class LeafChart:
         if self.is_stacked:
             (name, rate), *others = wording.class_rates(tree, end)
             blocks = [block(rate, 12, bold=True), block(name, 10, 80)]
-            second = "{1} {0}".format(*others[0]) if others and not self.key else ""
+            second = "{1} {0}".format(*others[0]) if others else ""
             blocks += [block(second, 8.5, 80, color=MUTED)]
         else:
             blocks = [

@@ -12,8 +12,8 @@ from frametree.views.wording import printable
 LEADING = 1.3
 _SLACK = 1.05  # hinting widens small text on a screen
 _BREAKS = (
-    r"(?<= )(?=and \D)",  # between the clauses of a rule
-    r"(?<= )(?![\d,]+ more|more\b|missing\b)",  # between words, but not in "and 9 more"
+    r"(?<= )(?=and (?![\d,]+ more))",  # between the clauses of a rule
+    r"(?<=[^=] )(?![\d,]+ more|more\b|missing\b)",  # between words, but not in "and 9 more"
     r"(?<= )",
     r"(?<=\w[_/-])",
     "",

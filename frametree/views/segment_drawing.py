@@ -38,7 +38,10 @@ def draw_segments(measure: Measure, most: int, title: str | None, ax: Any) -> Fi
     tree, table = measure.tree, _sorted(measure)
     skipped, before_gap = max(len(table) - most, 0), (most + 1) // 2
     if skipped:
-        table = pl.concat([table.head(before_gap), table.tail(most - before_gap)])
+        # Among equal values, the largest segments are kept at the low end too.
+        lowest = table[before_gap:].sort("value", maintain_order=True).head(most - before_gap)
+        lowest = lowest.sort("value", descending=True, maintain_order=True)
+        table = pl.concat([table.head(before_gap), lowest])
     table = table.with_columns(rule=pl.Series(shortened(tree, table["node"], table["rule"])))
     shown = [_Segment(*row) for row in table.iter_rows()]
     names = ["node", "rule", *["class"] * measure.is_likeliest, "rows"]

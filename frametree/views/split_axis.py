@@ -39,13 +39,7 @@ def value_axis(column: Column, first: Branch) -> Axis:
     stored = column.values[known]
     is_huge = kind.name == "integer" and len(stored) and np.abs(stored).max() > 2**53
     if not len(stored) or column.wide is not None or (kind.is_number and not is_huge):
-        x = column.to_floats()
-        finite = np.append(x[np.isfinite(x)], [float(cut) for cut in cuts])
-        if not len(finite):
-            return Axis(x, [], {})
-        ticks = zip(*scale_for(finite, False, 6), strict=True)
-        inside = {at: label for at, label in ticks if finite.min() <= at <= finite.max()}
-        return Axis(x, [float(cut) for cut in cuts], inside)
+        return _number_axis(column.to_floats(), [float(cut) for cut in cuts])
     low, span = int(stored.min()), int(stored.max()) - int(stored.min())
     starts = [(low + span * a // 100, low + span * b // 100 + 1) for a, b in _TICK_WINDOWS]
     labels = [exact_cut(kind, start, stop, "round") for start, stop in starts]
@@ -55,6 +49,20 @@ def value_axis(column: Column, first: Branch) -> Axis:
     x = np.where(known, (column.values - low).astype(np.uint64), np.nan)
     at = [float(Fraction(cut) / kind.step - low) for cut in cuts]
     return Axis(x, at, dict(zip(places, labels, strict=True)))
+
+
+def _number_axis(x: Array, cuts: list[float]) -> Axis:
+    finite = np.append(x[np.isfinite(x)], cuts)
+    if not len(finite):
+        return Axis(x, [], {})
+    unit = 1e10 if np.abs(finite).max() > 1e300 else 1  # so that the axis' length is finite
+    finite /= unit
+    ticks = {
+        at: label if unit == 1 else f"{at * unit:g}"
+        for at, label in zip(*scale_for(finite, False, 6), strict=True)
+        if finite.min() <= at <= finite.max()
+    }
+    return Axis(x / unit, [cut / unit for cut in cuts], ticks)
 
 
 def level_axis(column: Column, first: Branch, branch: Array, y: Array, weight: Array) -> Axis:

@@ -84,7 +84,8 @@ class SplitPanels:
             self._dots(ax, self.place, class_strips(ax, tree, self.rows), self._jitter(), 0.3)
         elif is_averaged := measure.is_rate or (axis.of_levels and self.high >= _MOST_STRIPS):
             self._averages(ax)
-            self._values(ax)
+            if len(self.children) <= _MOST_BINS:
+                self._values(ax)
         else:
             self._dots(ax, self.place, self.y, self._jitter(), 0)
             self._values(ax)
@@ -143,7 +144,8 @@ class SplitPanels:
         moves = random.uniform(-1, 1, (2, len(some)))
         x, y = x[some] + moves[0] * np.broadcast_to(across, len(x))[some], y[some] + moves[1] * down
         size, alpha = (18, 0.55) if len(some) < 1000 else (8, 0.35)
-        ax.scatter(x, y, size, self.colors[self.branch[some]], alpha=alpha, lw=0)
+        layer = 3 if len(some) < 200 else 1  # few dots lie over the lines, and many under
+        ax.scatter(x, y, size, self.colors[self.branch[some]], alpha=alpha, lw=0, zorder=layer)
 
     def _averages(self, ax: Axes) -> None:
         """A dot for each level or bin, with an area that follows its rows."""
