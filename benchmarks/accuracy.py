@@ -37,7 +37,13 @@ def score(entry, **options):
     fold = np.random.default_rng(0).permutation(len(data)) % 5
     results = np.array(
         [
-            squared_errors(data.filter(fold != k), data.filter(fold == k), entry["target"], entry["task"], **options)
+            squared_errors(
+                data.filter(fold != k),
+                data.filter(fold == k),
+                entry["target"],
+                entry["task"],
+                **options,
+            )
             for k in range(5 if len(data) < 5000 else 1)
         ]
     )
@@ -51,14 +57,19 @@ def score(entry, **options):
 def scores(task=None, **options):
     entries = json.loads((FOLDER / "manifest.json").read_text())
     with warnings.catch_warnings(action="ignore", category=ft.DataWarning):
-        return pl.DataFrame([score(entry, **options) for entry in entries if task in (None, entry["task"])])
+        return pl.DataFrame(
+            [score(entry, **options) for entry in entries if task in (None, entry["task"])]
+        )
 
 
 def main():
     pl.Config.set_tbl_rows(30).set_float_precision(4)
     constant = scores()
     print(constant)
-    everyone = pl.concat([constant.with_columns(peer=pl.lit("frametree")), pl.read_csv(FOLDER / "peers.csv")], how="diagonal")
+    everyone = pl.concat(
+        [constant.with_columns(peer=pl.lit("frametree")), pl.read_csv(FOLDER / "peers.csv")],
+        how="diagonal",
+    )
     overall = pl.len().alias("sets"), pl.col("error").mean(), pl.col("leaves").log().mean().exp()
     print(everyone.group_by("peer").agg(overall).sort("error"))
     linear = constant.join(scores("regression", leaves="linear"), on="data", suffix="_linear")

@@ -70,7 +70,9 @@ def bias(rng, runs):
                 data = decoys(rng, n, 12).with_columns(y=draw(rng, n))
                 if root := ft.fit_tree(data, "y", max_p=None, max_depth=1)["split_feature"][0]:
                     chosen[root.split()[0]] += 1
-            yield {"target": name, "rows": n} | {kind: 4 * chosen[kind] / chosen.total() for kind in KINDS}
+            yield {"target": name, "rows": n} | {
+                kind: 4 * chosen[kind] / chosen.total() for kind in KINDS
+            }
 
 
 def power(rng, runs):
@@ -85,7 +87,9 @@ def power(rng, runs):
         found = 0
         for _ in range(runs):
             planted = {"a": rng.random(2000), "b": rng.random(2000), "c": levels(rng, 2000, 10)}
-            data = decoys(rng, 2000, 10).with_columns(**{column: planted[column] for column in sorted(needed)})
+            data = decoys(rng, 2000, 10).with_columns(
+                **{column: planted[column] for column in sorted(needed)}
+            )
             data = data.with_columns(y=pl.Series(rng.random(2000)) < 0.05 + 0.15 * inside)
             splits = ft.fit_tree(data, "y")["split_feature"].to_list()
             found += needed <= set(splits) and (name != "band" or splits.count("a") > 1)
@@ -97,20 +101,51 @@ def xor(rng, runs):
     for kind in ("binary", "continuous"):
         found = 0
         for _ in range(runs):
-            data = decoys(rng, 3000, 8).with_columns(a=KINDS[kind](rng, 3000), b=KINDS[kind](rng, 3000))
-            data = data.with_columns(y=(pl.col("a").cast(float) > 0) ^ (pl.col("b").cast(float) > 0))
+            data = decoys(rng, 3000, 8).with_columns(
+                a=KINDS[kind](rng, 3000), b=KINDS[kind](rng, 3000)
+            )
+            data = data.with_columns(
+                y=(pl.col("a").cast(float) > 0) ^ (pl.col("b").cast(float) > 0)
+            )
             train = data.head(1000).with_columns(pl.col("y") ^ pl.Series(rng.random(1000) < 0.1))
             tree, test = ft.fit_tree(train, "y"), data.tail(2000)
-            found += tree["is_leaf"].sum() <= 6 and (ft.predict(test, tree) == test["y"]).mean() >= 0.95
+            found += (
+                tree["is_leaf"].sum() <= 6 and (ft.predict(test, tree) == test["y"]).mean() >= 0.95
+            )
         yield {"columns": kind, "recovered": found / runs}
+
+
+def beneath(rng, runs):
+    """How often a tree has exactly the true leaves, when these are few."""
+    truths = {
+        "one step": (2, lambda x: 2.0 * (x > 0), {}),
+        "one plane, linear leaves": (1, lambda x: 2 * x, {"leaves": "linear"}),
+        "two planes, linear leaves": (2, lambda x: 2 * np.abs(x), {"leaves": "linear"}),
+    }
+    for name, (leaves, truth, options) in truths.items():
+        row = {"truth": name}
+        for errors in ("normal", "log-normal"):
+            exact = 0
+            for _ in range(runs):
+                data = decoys(rng, 1000, 12)
+                y = truth(data["continuous 0"].to_numpy()) + TARGETS[errors](rng, 1000) / 4
+                exact += (
+                    ft.fit_tree(data.with_columns(y=y), "y", **options)["is_leaf"].sum() == leaves
+                )
+            row[f"{errors} errors"] = exact / runs
+        yield row
 
 
 def main(runs=400, *parts):
     pl.Config.set_tbl_rows(30).set_float_precision(3)
     warnings.simplefilter("ignore", ft.DataWarning)
-    for part in (noise, bias, power, xor):
+    for part in (noise, bias, power, xor, beneath):
         if not parts or part.__name__ in parts:
-            print(part.__doc__, pl.DataFrame(list(part(np.random.default_rng(0), int(runs)))), sep="\n")
+            print(
+                part.__doc__,
+                pl.DataFrame(list(part(np.random.default_rng(0), int(runs)))),
+                sep="\n",
+            )
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ from frametree.tally.cells import CLASSES, ENTROPY, SQUARES, SUM, N, W
 from frametree.tally.plan import Plan
 from frametree.tally.rows import Summary
 
-_RIDGE = 2.0
+_RIDGE = 4.0
 
 
 def estimate(plan: Plan, parent: Array, centres: Array, summary: Summary) -> dict[str, Any]:

@@ -11,8 +11,7 @@ from frametree.tally.plan import Plan
 
 LOOKAHEAD = 1  # insignificant splits in a row that are grown, in case one beneath is significant
 UNDER_A_MISS = 4.0  # each multiplies the p-values beneath it by this
-FREE_SHARE = 0.2  # a node with a smaller share of the rows pays for the other nodes of its size
-GROUPS_APART = 0.001  # the corrected p at which groups of levels get separate branches
+FREE_SHARE = 0.08  # a node with a smaller share of the rows needs more evidence, as its square
 
 
 def least_rows(plan: Plan) -> int:
@@ -29,7 +28,6 @@ def make_rule(plan: Plan) -> Rule:
         SELECT.index(options.select),
         CATEGORICAL.index(options.categorical),
         options.adjust,
-        -math.log(GROUPS_APART),
     )
 
 
@@ -42,6 +40,7 @@ def corrected(
     plan: Plan, evidence: Array, tests: Array | float, n: Array, misses: Array | int
 ) -> Array:
     """p-values corrected for the other tests at each node, and for the other nodes."""
-    count = np.log(tests * np.maximum(FREE_SHARE * plan.n / n, 1)) + misses * math.log(UNDER_A_MISS)
+    smallness = np.maximum(FREE_SHARE * plan.n / n, 1)
+    count = np.log(tests * smallness**2) + misses * math.log(UNDER_A_MISS)
     p_values: Array = np.exp(np.minimum(count - evidence, 0))
     return p_values

@@ -28,7 +28,6 @@ class Rule(NamedTuple):
     select: int
     categorical: int
     adjust: bool
-    apart: float  # the evidence that two groups of levels need to get a branch each
 
 
 class Node(NamedTuple):
@@ -39,6 +38,7 @@ class Node(NamedTuple):
         scale: Chi-square per unit of gain.
         dof: Degrees of freedom for each branch after the first.
         high_tail, low_tail: How heavy each tail of a numeric target is; 0 for a normal one.
+        grain: How much of the target's spread one row can carry, from 0 to 1.
     """
 
     total: Array
@@ -48,6 +48,7 @@ class Node(NamedTuple):
     dof: float
     high_tail: float
     low_tail: float
+    grain: float
 
 
 class Work(NamedTuple):

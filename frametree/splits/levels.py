@@ -19,9 +19,20 @@ from frametree.splits.context import (
     Work,
 )
 from frametree.splits.loss import groups_gain, split_gain
-from frametree.splits.significance import grouping_evidence, make_node, statistic
+from frametree.splits.significance import (
+    chi_square_evidence,
+    grouping_evidence,
+    log_groupings,
+    make_node,
+    plain_statistic,
+    robust_statistic,
+    statistic,
+)
 from frametree.splits.subsets import best_subset
 from frametree.tally.cells import N
+
+_SURELY_APART = -math.log(0.001)
+_WORTH_A_BRANCH = 0.1  # of the first division's gain, or of the group's own loss
 
 
 @helper
@@ -50,7 +61,7 @@ def group_levels(
     if units < 2:
         return 0, 0.0, 0.0
     most = groups_gain(rule.layout, node, space.units[:units], work)
-    s_most = node.scale * (most + node.slack)
+    s_most = plain_statistic(rule.layout, node, most + node.slack)
     if rule.select == BY_GAIN and most + 2 * node.slack < bar:
         return 0, 0.0, 0.0
     if rule.select == BY_P_VALUE and grouping_evidence(rule, node, s_most, 2, s_most, units) < bar:
@@ -113,7 +124,7 @@ def _divide_units(
 ) -> bool:
     """Split the units in two. If grouping, split each part again while its own parts differ."""
     ends, whole, layout = space.waiting, work.cells[WHOLE], rule.layout
-    start, ends[0], waiting = 0, units, 1
+    start, ends[0], waiting, first_gain = 0, units, 1, 0.0
     while waiting:
         end = ends[waiting - 1]
         members, size, is_first = space.members[start:end], 0, end - start == units
@@ -123,13 +134,10 @@ def _divide_units(
                 mix(whole, whole, 1.0, space.units[unit])
             part = make_node(layout, whole, shape, work)
             size, gain = best_subset(rule, part, members, work, space)
-            if size and not is_first:
-                testing = Rule(
-                    layout, rule.min_leaf, rule.select, rule.categorical, True, rule.apart
-                )
-                s = statistic(testing, part, work.groups[:2], gain)
-                if grouping_evidence(testing, part, s, 2, s, len(members)) < rule.apart:
-                    size = 0
+            if is_first:
+                first_gain = gain
+            elif size and not _differ(rule, part, len(members), gain, first_gain, work):
+                size = 0
         if size:
             ends[waiting] = start + size
             waiting += 1
@@ -140,6 +148,15 @@ def _divide_units(
                 space.unit_branch[unit] = start
             start, waiting = end, waiting - 1
     return True
+
+
+@helper
+def _differ(rule: Rule, part: Node, units: int, gain: float, first_gain: float, work: Work) -> bool:
+    """Whether the two sides of a group differ surely enough, and by enough, for a branch each."""
+    if gain < _WORTH_A_BRANCH * min(first_gain, part.loss):
+        return False
+    s = robust_statistic(rule.layout, part, work.groups[:2], gain)
+    return chi_square_evidence(s, part.dof) - log_groupings(units, 2) >= _SURELY_APART
 
 
 @helper

@@ -1,6 +1,7 @@
 """Corrected p-values, as *evidence*: minus their logarithm. docs/statistics.md states the tests.
 
-A split's statistic never exceeds `node.scale * gain`, so a bound on gain bounds the evidence too.
+A split's statistic never exceeds `plain_statistic`, which rises with the gain, so a bound on
+the gain bounds the evidence too.
 """
 
 import math
@@ -13,26 +14,29 @@ from frametree.tally.cells import CLASSES, ENTROPY, GINI, LINEAR, SQUARES, SUM, 
 
 HIGH_TAIL, LOW_TAIL, RANK, SPREAD = range(4)  # the columns of a node's `shape`
 
+_MOST_EXPLAINED = 0.95  # keeps the likelihood ratio of a perfect split finite
+_TAIL_WEIGHT = 0.4  # Bennett's bound is a worst case; simulated p-values are right at about this
+_GRAIN_TESTS = 2.5
+
 
 @helper
 def make_node(layout: Layout, total: Array, shape: Array, work: Work) -> Node:
     whole = loss(layout, total, total, work)
     rows = total[W] * total[W] / total[layout.w2]  # the effective sample size
-    dof = shape[RANK]
+    dof, grain = shape[RANK], max(shape[HIGH_TAIL], shape[LOW_TAIL]) / math.sqrt(rows)
     if layout.classes:
-        dof = -1.0
+        present, majority = 0.0, 0.0
         for k in range(CLASSES, CLASSES + layout.classes):
-            dof += total[k] > 0
-        dof = max(dof, 1.0)
+            present, majority = present + (total[k] > 0), max(majority, total[k] / total[W])
+        dof, grain = max(present - 1, 1.0), 1 / math.sqrt(max(rows * (1 - majority), 1.0))
     if layout.kind == ENTROPY:
         scale = 2 * rows / total[W]
     else:
         freedom = rows * dof if layout.kind == GINI else max(rows - dof, 0.0)
         scale = freedom / whole if whole > 0 else 0.0
     rounding = 1e-14 * (total[W] if layout.classes else total[SQUARES]) + 1e-22 * shape[SPREAD]
-    return Node(
-        total, whole, 1e-9 * whole + rounding, scale, dof, shape[HIGH_TAIL], shape[LOW_TAIL]
-    )
+    slack = 1e-9 * whole + rounding
+    return Node(total, whole, slack, scale, dof, shape[HIGH_TAIL], shape[LOW_TAIL], min(grain, 1.0))
 
 
 @helper
@@ -65,19 +69,38 @@ def chi_square_evidence(s: float, dof: float) -> float:
 
 
 @helper
+def plain_statistic(layout: Layout, node: Node, gain: float) -> float:
+    """The likelihood-ratio chi-square of a split with this gain."""
+    if gain <= node.slack or node.scale <= 0:
+        return 0.0
+    if layout.classes:
+        return node.scale * gain
+    unexplained = math.log1p(-_MOST_EXPLAINED * min(gain / node.loss, 1.0))
+    return -node.scale * node.loss * unexplained / _MOST_EXPLAINED
+
+
+@inlined
 def statistic(rule: Rule, node: Node, groups: Array, gain: float) -> float:
-    """The chi-square of a split into these cells, lowered where the plain one overstates."""
-    plain = node.scale * gain if gain > node.slack else 0.0
-    if not rule.adjust or plain <= 0:
-        return plain
-    if rule.layout.classes:
-        return _class_statistic(rule.layout, node, groups, plain)
+    """The chi-square of a split into these cells."""
+    if rule.adjust:
+        return robust_statistic(rule.layout, node, groups, gain)
+    return plain_statistic(rule.layout, node, gain)
+
+
+@helper
+def robust_statistic(layout: Layout, node: Node, groups: Array, gain: float) -> float:
+    """The plain statistic, lowered where sparse counts, long tails or weights inflate it."""
+    plain = plain_statistic(layout, node, gain)
+    if plain <= 0:
+        return 0.0
+    if layout.classes:
+        return _class_statistic(layout, node, groups, plain)
     total, found, normal = node.total, 0.0, 0.0
     mean = total[SUM] / total[W]
     sd = math.sqrt(node.loss / total[W])
     for g in range(len(groups)):
-        rows = _effective_rows(rule.layout, groups[g])
-        if rule.layout.kind == LINEAR:
+        rows = _effective_rows(layout, groups[g])
+        if layout.kind == LINEAR:
             # Only the whole gain is known: suppose that each branch holds its expected part.
             part = plain * (1 - groups[g, W] / total[W]) / (len(groups) - 1)
             rows /= node.dof
@@ -86,10 +109,10 @@ def statistic(rule: Rule, node: Node, groups: Array, gain: float) -> float:
             z = (groups[g, SUM] / max(groups[g, W], 1e-300) - mean) / sd
             tail = node.high_tail if z > 0 else node.low_tail
         normal += rows * z * z
-        found += rows * z * z * _bennett(tail * abs(z))
-    if rule.layout.kind == LINEAR:
+        found += rows * z * z * _bennett(_TAIL_WEIGHT * tail * abs(z))
+    if layout.kind == LINEAR:
         return plain * found / normal
-    return min(found, plain * found / normal) if normal > 0 else 0.0
+    return plain * found / max(normal, node.scale * gain)
 
 
 @inlined
@@ -131,11 +154,17 @@ def cut_evidence(rule: Rule, node: Node, s: float, cuts: int, has_missing: bool)
     height, step = max(s, node.dof + 2), max(n / (cuts + 1), 1.0)
     first, blur = max(step, rule.min_leaf), step * (height / 2 + 0.583 * math.sqrt(height))
     span = 2 * math.log((max(n - first, first) + blur) / (first + blur))
-    count = max(min(tried, 1 + has_missing + (height + 1) / 2 * span + 1), 1.0)
-    if plain > 35:
-        return plain - math.log(count)
-    q = math.exp(-plain)
-    return -math.log(-math.expm1(math.log1p(-q) - q * (count - 1))) if q < 1 else 0.0
+    count = min(tried, 2 + has_missing + (height + 1) / 2 * span)
+    return _best_of(plain, max(count, 1 + _GRAIN_TESTS * node.grain))
+
+
+@helper
+def _best_of(evidence: float, tests: float) -> float:
+    """The evidence of the best of so many tests."""
+    if evidence > 35:
+        return evidence - math.log(tests)
+    q = math.exp(-evidence)
+    return -math.log(-math.expm1(math.log1p(-q) - q * (tests - 1))) if q < 1 else 0.0
 
 
 @helper
@@ -147,7 +176,15 @@ def gain_for(rule: Rule, node: Node, evidence: float, cuts: int, has_missing: bo
         if short > 0:
             safe = s
         s = max(s + (1.9 * short if short > 0 else 2.2 * short), 0.0)
-    return safe / node.scale if safe > 0 else -math.inf
+    if safe <= 0:
+        return -math.inf
+    if rule.layout.classes:
+        return safe / node.scale
+    return (
+        -math.expm1(-safe * _MOST_EXPLAINED / (node.scale * node.loss))
+        * node.loss
+        / _MOST_EXPLAINED
+    )
 
 
 @helper
@@ -158,8 +195,13 @@ def grouping_evidence(
     plain = chi_square_evidence(s, (groups - 1) * node.dof)
     if not rule.adjust:
         return plain
-    if rule.categorical == ONE_VS_REST:
-        log_tried = math.log(units) if units > 2 else 0.0
-    else:
-        log_tried = (units - 1) * math.log(groups) + math.log1p(-(0.5 ** (units - 1)))
+    if units == 2:
+        return _best_of(plain, 1 + _GRAIN_TESTS * node.grain)
+    log_tried = math.log(units) if rule.categorical == ONE_VS_REST else log_groupings(units, groups)
     return max(plain - log_tried, min(plain, chi_square_evidence(s_units, (units - 1) * node.dof)))
+
+
+@inlined
+def log_groupings(units: int, groups: int) -> float:
+    """The log of the ways to group levels: exact for two groups, and more than enough for more."""
+    return (units - 1) * math.log(groups) + math.log1p(-math.exp((1 - units) * math.log(2)))
