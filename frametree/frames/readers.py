@@ -1,6 +1,10 @@
 """Turn a pandas, Polars or Arrow column into a `Column`."""
 
+import datetime as dt
+from contextlib import suppress
 from dataclasses import replace
+from decimal import Decimal
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -14,6 +18,7 @@ from frametree.runtime.primitives import Array
 
 _INT64_MIN = -(2**63)
 _SHARED_AS_IS = {np.dtype("f8"): FLOAT64, np.dtype("f4"): FLOAT32, np.dtype("i4"): INTEGER}
+_OBJECT_KINDS = (bool, Integral, Real, dt.datetime)
 _STORED_AS = {pl.Float64: "f8", pl.Float32: "f4", pl.Int64: "i8", pl.Int32: "i4"}
 
 
@@ -56,18 +61,53 @@ def pandas_to_arrow(name: str, series: Any) -> Any:
         values = values.astype("string")
     elif isinstance(series.dtype, pd.SparseDtype | np.dtype):
         values = np.asarray(values)
+        if values.dtype == object:
+            return _from_objects(name, series, values)
+        if values.dtype == np.longdouble or not values.dtype.isnative:
+            values = values.astype(float if values.dtype.kind == "f" else values.dtype.name)
     try:
         return pa.array(values, from_pandas=True)
-    except OverflowError:
-        return pa.array(values, pa.decimal128(38), from_pandas=True)
     except pa.ArrowException:
-        examples = {type(value): value for value in series.dropna().tolist()}
-        if len(examples) < 2 or examples.keys() & {list, dict, tuple, set}:
-            raise UnsupportedColumn(name, "Python objects") from None
-        raise DataError(
-            f"Column {name!r} mixes types, such as {listing(list(examples.values()))}. Convert it "
-            'with pd.to_numeric(column, errors="coerce") or .astype("string"), or exclude it.'
-        ) from None
+        raise UnsupportedColumn(name, series.dtype) from None
+    except UnicodeError:
+        raise _badly_encoded(name) from None
+
+
+def _from_objects(name: str, series: Any, values: Array) -> Any:
+    """Python objects. Arrow guesses their type from the first, and would coerce the others."""
+    try:
+        array = pa.array(values, from_pandas=True)
+        if pa.types.is_string(array.type) or pa.types.is_nested(array.type):
+            return array
+    except UnicodeError:
+        raise _badly_encoded(name) from None
+    except (pa.ArrowException, OverflowError, TypeError):
+        array = None
+    missing = np.asarray(series.isna())
+    present = values[~missing]
+    examples = dict(zip(map(type, present), present, strict=True))
+    kinds = {next((k for k in _OBJECT_KINDS if issubclass(t, k)), t) for t in examples}
+    if array is not None and len(kinds) < 2:
+        return array
+    if kinds <= {Integral}:
+        with suppress(pa.ArrowException):
+            return pa.array(values, pa.decimal128(38), missing)
+    if kinds <= {Integral, Real, Decimal}:
+        return pa.array(np.where(missing, np.nan, values).astype(float))
+    if kinds == {dt.date, dt.datetime}:
+        return pandas_to_arrow(name, series.astype("M8[us]"))
+    if len(kinds) < 2 or kinds & {list, dict, tuple, set}:
+        raise UnsupportedColumn(name, "Python objects")
+    raise DataError(
+        f"Column {name!r} mixes types, such as {listing(list(examples.values()))}. Convert it "
+        'with pd.to_numeric(column, errors="coerce") or .astype("string"), or exclude it.'
+    )
+
+
+def _badly_encoded(name: str) -> DataError:
+    return DataError(
+        f"Column {name!r} holds text that is not valid Unicode. Read it again in its own encoding."
+    )
 
 
 def from_arrow(name: str, array: Any) -> Column:
@@ -78,6 +118,10 @@ def from_arrow(name: str, array: Any) -> Column:
         array = _whole(array)
         levels = from_arrow(name, array.dictionary)
         return _from_dictionary(levels, _codes(array), bool(kind.ordered))
+    if pa.types.is_run_end_encoded(kind):
+        import pyarrow.compute as pc
+
+        return from_arrow(name, pc.run_end_decode(array))
     if pa.types.is_nested(kind) or isinstance(kind, pa.BaseExtensionType):
         raise UnsupportedColumn(name, kind)
     return from_polars(name, arrow_to_polars(array))
@@ -86,6 +130,11 @@ def from_arrow(name: str, array: Any) -> Column:
 def arrow_to_polars(array: Any) -> pl.Series:
     if pa.types.is_timestamp(array.type) and (array.type.tz or "").startswith(("+", "-")):
         array = array.cast(pa.timestamp(array.type.unit, "UTC"))  # Polars takes named zones only
+    elif pa.types.is_decimal(array.type) and not pa.types.is_decimal128(array.type):
+        try:
+            array = array.cast(pa.decimal128(38, array.type.scale))
+        except ValueError:  # more than the 38 digits that Polars holds
+            array = array.cast(pa.float64())
     elif pa.types.is_interval(array.type):
         array = _as_durations(_whole(array))
     series = pl.from_arrow(array, rechunk=False)

@@ -18,6 +18,8 @@ Label = str | bool | int | float
 Exact = Fraction | float
 
 DAY = 86_400
+CYCLE = 146_097 * DAY  # the calendar repeats every 400 years
+_EARLIEST, _LATEST = -718_000 * DAY, 2_932_000 * DAY  # a few years inside Python's 1 to 9999
 _EPOCH = dt.datetime(1970, 1, 1)
 _NUMBERS = ("float64", "float32", "integer", "decimal")
 _UNITS: dict[int, Any] = {3: "ms", 6: "us", 9: "ns"}
@@ -81,6 +83,7 @@ _PLAIN = {
     "boolean": pl.Boolean,
     "null": pl.Null,
 }
+TYPE_NAMES = {*_PLAIN, "decimal", "datetime", "duration"}
 FLOAT64, FLOAT32, INTEGER = ColumnType("float64"), ColumnType("float32"), ColumnType("integer")
 TEXT, BOOLEAN, NULL = ColumnType("text"), ColumnType("boolean"), ColumnType("null")
 
@@ -121,6 +124,21 @@ def from_clock(moment: dt.datetime) -> int:
     return (moment - epoch) // dt.timedelta(seconds=1)
 
 
+def cycles_beyond(seconds: int) -> int:
+    """The `CYCLE`s to take from an instant to bring it within the years that Python handles."""
+    if _EARLIEST <= seconds < _LATEST:
+        return 0
+    return (seconds - (_EARLIEST if seconds < 0 else _LATEST - CYCLE)) // CYCLE
+
+
+def clock_parts(seconds: int, zone: str | None) -> tuple[str, str, str]:
+    """The date, time and offset of `to_clock` as ISO 8601 text, in any year."""
+    cycles = cycles_beyond(seconds)
+    moment = to_clock(seconds - cycles * CYCLE, zone)
+    text, year = moment.isoformat(" ", "seconds"), moment.year + 400 * cycles
+    return f"{'-' * (year < 0)}{abs(year):04}{text[4:10]}", text[11:19], text[19:]
+
+
 def exact_text(kind: ColumnType, value: Fraction) -> str:
     """A value as people write it, with nothing lost. `parse_exact` reads it back."""
     if kind.is_number or kind.name == "duration":
@@ -133,10 +151,9 @@ def exact_text(kind: ColumnType, value: Fraction) -> str:
         days, hours, minutes = seconds // DAY, seconds // 3600 % 24, seconds // 60 % 60
         parts = [f"{days}d", f"{hours}h", f"{minutes}m", f"{seconds % 60}{places}s"]
         return sign + (" ".join(p for p in parts if p[:-1] != "0") or "0s")
-    moment = to_clock(seconds, kind.zone)
-    text = moment.isoformat(" ", "seconds")
-    clock = text[11:19] + places if places or moment.second else text[11:16]
-    return {"date": text[:10], "time": clock}.get(kind.name, f"{text[:10]} {clock}{text[19:]}")
+    day, clock, offset = clock_parts(seconds, kind.zone)
+    clock = clock + places if places else clock.removesuffix(":00")
+    return {"date": day, "time": clock}.get(kind.name, f"{day} {clock}{offset}")
 
 
 def parse_exact(kind: ColumnType, text: str) -> Fraction:
@@ -149,7 +166,10 @@ def parse_exact(kind: ColumnType, text: str) -> Fraction:
         return -total if text.startswith("-") else total
     places = re.search(r"\.\d+", text)
     whole = re.sub(r"\.\d+", "", f"1970-01-01 {text}" if kind.name == "time" else text)
-    return from_clock(dt.datetime.fromisoformat(whole)) + Fraction(places[0] if places else 0)
+    year_ends = whole.index("-", 1)
+    cycles, year = divmod(int(whole[:year_ends]) - 2000, 400)
+    moment = dt.datetime.fromisoformat(f"{2000 + year}{whole[year_ends:]}")
+    return from_clock(moment) + cycles * CYCLE + Fraction(places[0] if places else 0)
 
 
 def _places(fraction: Fraction) -> str:
@@ -179,5 +199,6 @@ def label_series(kind: ColumnType, labels: Any) -> pl.Series:
         stored = [int(parse_exact(kind, label) / kind.step) for label in labels]
         return pl.Series(stored, dtype=pl.Int64).cast(kind.dtype)
     if kind.name == "integer" and max(labels, default=0) >= 2**63:
-        return pl.Series(list(labels), dtype=pl.UInt64)
+        is_unsigned = min(labels) >= 0 and max(labels) < 2**64
+        return pl.Series(list(labels), dtype=pl.UInt64 if is_unsigned else pl.Int128)
     return pl.Series(list(labels), dtype=kind.dtype)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from frametree.errors import TreeError
+from frametree.frames.types import parse_exact
 from frametree.nodes.tree import ABOVE, AT_MOST, IN, IS_MISSING, IS_PRESENT, NONE, NOT_IN, Tree
 from frametree.runtime.primitives import Array
 
@@ -77,6 +78,13 @@ def check_branches(tree: Tree) -> None:
         if not (isinstance(levels, list) and levels and taken.isdisjoint(levels)):
             require(False, overlap.format(parent))
         taken.update(levels)
+    for parent, taken in seen.items():
+        kind = tree.model.features[tree.split_feature[parent]].type
+        plain = kind.name in ("boolean", "integer") or kind.is_float
+        if kind.name != "decimal" and any(isinstance(level, str) == plain for level in taken):
+            require(False, f"a level under node {parent} is not of its column's type")
+    for node in children[(operator == AT_MOST) & np.isnan(cut)].tolist():
+        parse_exact(tree.model.features[tree.feature[node]].type, tree.operand[node])
     rest = children[operator == NOT_IN]
     _require_each(
         tree.operand[rest] == tree.operand[eldest[operator == NOT_IN]], tree.parent[rest], overlap

@@ -5,7 +5,15 @@ from fractions import Fraction
 
 import numpy as np
 
-from frametree.frames.types import DAY, ColumnType, exact_text, from_clock, to_clock
+from frametree.frames.types import (
+    CYCLE,
+    DAY,
+    ColumnType,
+    cycles_beyond,
+    exact_text,
+    from_clock,
+    to_clock,
+)
 from frametree.runtime.primitives import Array
 
 _LARGEST = np.finfo(float).max
@@ -72,9 +80,11 @@ def _round_values(kind: ColumnType, middle: Fraction, width: Fraction) -> list[F
     found: list[Fraction] = []
     shift = 0
     if kind.name in ("date", "datetime"):
+        if far := cycles_beyond(math.floor(middle)) * CYCLE:
+            return [value + far for value in _round_values(kind, middle - far, width)]
         now = to_clock(math.floor(middle), kind.zone)
         month = now.replace(day=1, hour=0, minute=0, second=0)
-        next_year = month.replace(year=min(now.year + 1, 9999), month=1)
+        next_year = month.replace(year=now.year + 1, month=1)
         next_month = month.replace(month=now.month + 1) if now.month < 12 else next_year
         for pair in ((month.replace(month=1), next_year), (month, next_month)):
             found.append(

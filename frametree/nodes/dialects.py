@@ -12,10 +12,10 @@ from frametree.frames.types import (
     ColumnType,
     Exact,
     Label,
+    clock_parts,
     exact_text,
     number_text,
     parse_exact,
-    to_clock,
 )
 from frametree.runtime.extras import require_extra
 
@@ -209,5 +209,6 @@ class _SQLite(Dialect):
 
 def _clock_text(kind: ColumnType, value: Fraction) -> str:
     """An instant in UTC, or a time of day, with all nine decimal places."""
-    text = f"{to_clock(math.floor(value), None).isoformat(' ')}.{int(value % 1 * 10**9):09}"
-    return text[11:] if kind.name == "time" else text
+    day, clock, _ = clock_parts(math.floor(value), None)
+    clock += f".{int(value % 1 * 10**9):09}"
+    return clock if kind.name == "time" else f"{day} {clock}"

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from frametree.frames.types import ColumnType, Label
+from frametree.frames.types import TYPE_NAMES, ColumnType, Label
 from frametree.options import NAMES, RUNNING, Options
 
 FORMAT = 1
@@ -93,4 +93,7 @@ def _type_json(kind: ColumnType) -> dict[str, Any]:
 
 
 def _json_type(saved: dict[str, Any]) -> ColumnType:
-    return ColumnType(saved["type"], saved.get("scale", 0), saved.get("zone"))
+    kind = ColumnType(saved["type"], saved.get("scale", 0), saved.get("zone"))
+    if kind.name not in TYPE_NAMES:
+        raise ValueError(f"there is no column type {kind.name!r}")
+    return kind

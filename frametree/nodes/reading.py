@@ -1,7 +1,10 @@
 """The one reader of node tables. It coerces dtypes, and refuses a table that is not a tree."""
 
+import datetime as dt
 import json
 from collections.abc import Sequence
+from contextlib import suppress
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -19,6 +22,7 @@ from frametree.nodes.tree import NONE, OPERATORS, STOP_REASONS, Tree
 from frametree.nodes.writing import cut_checksums
 from frametree.runtime.primitives import Array
 
+_DAMAGE = (ValueError, TypeError, LookupError, AttributeError, pl.exceptions.PolarsError)
 _SIGNATURE = ("node", "parent", "operator", "model")
 
 
@@ -42,7 +46,7 @@ def read_tree(table: Any) -> Tree:
         )
     try:
         return _read(_Cells(frame))
-    except (ValueError, TypeError, LookupError, pl.exceptions.PolarsError) as error:
+    except _DAMAGE as error:
         if isinstance(error, TreeError):
             raise
         raise TreeError(
@@ -74,11 +78,20 @@ class _Cells:
         numbers: Array = values[self.order].astype(float, copy=False)
         return numbers
 
+    def amounts(self, name: str) -> Array:
+        numbers = self.numbers(name)
+        require(np.isfinite(numbers).all(), f"a cell of `{name}` is empty")
+        return numbers
+
     def matrix(self, names: Sequence[str]) -> Array:
         return np.array([self.numbers(name) for name in names]).reshape(-1, len(self.nodes)).T
 
     def flags(self, name: str) -> Array:
-        flags: Array = self.numbers(name) == 1
+        try:
+            flags: Array = self.numbers(name) == 1
+        except (ValueError, pl.exceptions.PolarsError):  # a CSV read as text
+            words = [(text or "false").lower() for text in self.texts(name)]
+            flags = np.array([("false", "true").index(word) for word in words], bool)
         return flags
 
     def texts(self, name: str) -> list[Any]:
@@ -93,8 +106,10 @@ class _Cells:
         """Each cell's position in `words`; `NONE` for an empty cell."""
         position = {None: NONE, "": NONE} | {word: i for i, word in enumerate(words)}
         texts = self.texts(name)
-        unknown = list(set(texts) - position.keys())
-        require(not unknown, f"its {name!r} column holds {listing(unknown)}")
+        for text in set(texts) - position.keys():
+            alike = _spelt_alike(text, words)
+            require(len(alike) == 1, f"its {name!r} column holds {text!r}")
+            position[text] = alike[0]
         return np.array([position[text] for text in texts], np.int64)
 
 
@@ -120,9 +135,9 @@ def _read(cells: _Cells) -> Tree:
     tree = Tree(
         model,
         parent=parent.astype(np.int64),
-        depth=cells.numbers("depth").astype(np.int64),
-        n=cells.numbers("n").astype(np.int64),
-        weight=cells.numbers("weight"),
+        depth=cells.amounts("depth").astype(np.int64),
+        n=cells.amounts("n").astype(np.int64),
+        weight=cells.amounts("weight"),
         effective=cells.numbers("n" if model.options.weights is None else "effective_n"),
         value=_values(cells, model),
         rates=cells.matrix(rate_names(model)),
@@ -160,8 +175,30 @@ def _values(cells: _Cells, model: Model) -> Array:
     cells.native("prediction")
     column = cells.frame.column("prediction").to_levels()
     positions = column.recoded({label: k for k, label in enumerate(model.classes)}).values
-    require((positions >= 0).all(), f"a prediction is not one of {listing(model.classes)}")
-    return positions[cells.order].astype(np.int64)
+    values: Array = positions[cells.order].astype(np.int64)
+    if (values < 0).any():
+        # A CSV reader retypes "01", "true" and dates, and empties "None". The rates settle a doubt.
+        assert column.labels is not None
+        codes, rates = column.values[cells.order], cells.matrix(rate_names(model))
+        for code in np.unique(codes[values < 0]).tolist():
+            alike = np.arange(len(model.classes))
+            if code >= 0:
+                alike = np.array(_spelt_alike(column.labels[code], model.classes))
+            require(len(alike), f"a prediction is not one of {listing(model.classes)}")
+            values[codes == code] = alike[rates[codes == code][:, alike].argmax(axis=1)]
+    return values
+
+
+def _spelt_alike(cell: object, words: Sequence[object]) -> list[int]:
+    """Positions of the words that a CSV reader might have turned into this cell."""
+
+    def meaning(value: object) -> object:
+        for parse in (Decimal, dt.datetime.fromisoformat, dt.time.fromisoformat):
+            with suppress(ValueError, ArithmeticError):
+                return parse(str(value))
+        return str(value).lower() if str(value).lower() in ("true", "false") else value
+
+    return [i for i, word in enumerate(words) if meaning(word) == meaning(cell)]
 
 
 def read_tree_for(data: object, table: Any) -> Tree:

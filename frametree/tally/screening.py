@@ -14,7 +14,8 @@ _NUMBER = re.compile(
     r"\s*[-+−(]?[$€£¥]?\s?-?(\d[\d,.' \u00a0\u202f]*|[.,]\d+)([eE][-+]?\d+)?\s?[%€£$]?\)?\s*"
 )
 _DATE = re.compile(
-    r"\s*(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/. ](\d\d?|[A-Za-z]{3})[-/. ](\d\d|\d{4}))([ T]\d\d?:.*)?\s*"
+    r"\s*(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/. ](\d\d?|[A-Za-z]{3,9})[-/. ](\d\d|\d{4})"
+    r"|[A-Za-z]{3,9}\.? \d\d?,? \d{4})(,?[ T]\d\d?:.*)?\s*"
 )
 _PLACEHOLDERS = {"", "?", "-", "--", ".", "na", "n/a", "#n/a", "nan", "null", "none", "missing"}
 
@@ -31,9 +32,10 @@ def usable_features(census: Census, roles: Roles) -> list[str]:
             left_out[name] = reason
     if left_out:
         reasons = "; ".join(f"{name!r} ({reason})" for name, reason in left_out.items())
-        warn(
-            f"Left out {reasons}. To split on text anyway, list it in `features`; to silence this, in `exclude`."
-        )
+        fix = "List such columns in `exclude` to silence this"
+        if left_out.keys() & census.features.keys():
+            fix += ", or in `features` to split on their text anyway"
+        warn(f"Left out {reasons}. {fix}.")
     return [name for name in roles.features if name not in left_out]
 
 
@@ -49,7 +51,8 @@ def _reason_to_leave_out(name: str, seen: Seen, roles: Roles) -> str | None:
             if optional:
                 return "dates read as text: parse them with pd.to_datetime or .str.to_datetime()"
             warn(
-                f"Column {name!r} holds dates as text, so it is split by level. Parse it to split by date."
+                f"Column {name!r} holds dates as text, so it is split by level. "
+                "Parse it to split by date."
             )
         else:
             check_for_numbers(name, seen, "list it in `nominal`", quiet=optional and is_identifier)
@@ -57,7 +60,8 @@ def _reason_to_leave_out(name: str, seen: Seen, roles: Roles) -> str | None:
         if optional:
             return f"over {MAX_LEVELS:,} levels, like an identifier"
         raise DataError(
-            f"Column {name!r} has over {MAX_LEVELS:,} levels, which is the limit. Merge its rare levels, or exclude it."
+            f"Column {name!r} has over {MAX_LEVELS:,} levels, which is the limit. "
+            "Merge its rare levels, or exclude it."
         )
     if optional and is_identifier:
         return f"like an identifier, with {count:,} levels in {seen.present:,.0f} rows"

@@ -139,7 +139,7 @@ def fit_options() -> st.SearchStrategy[dict[str, Any]]:
             "select": st.sampled_from(["gain", "p_value", "gain_ratio"]),
             "categorical": st.sampled_from(["multiway", "grouped", "binary", "one_vs_rest"]),
             "threshold": st.sampled_from(["round", "midpoint", "observed"]),
-            "max_p": st.sampled_from([None, None, None, 0.5]),
+            "max_p": st.sampled_from([None, None, None, 0.3]),
             "adjust": st.booleans(),
             "min_leaf": st.integers(1, 3),
             "max_depth": st.sampled_from([4, 2, None]),
