@@ -76,7 +76,7 @@ def _sides(feature: Feature, labels: list[Label], at: Any) -> tuple[Branch, Bran
         if not named:
             raise OptionError(f"`at` lists no level. Name at least one of {feature.name!r}.")
         if feature.split == "order" and not is_list:
-            named = set(labels[: labels.index(*named) + 1])
+            named = set(labels[: labels.index(named.pop()) + 1])
         low = Branch(feature, IN, [label for label in labels if label in named], False)
         if feature.split == "order":
             return low, low._replace(operand=[label for label in labels if label not in named])
@@ -89,7 +89,7 @@ def _as_column(feature: Feature, value: Any) -> Column:
 
 def _level(feature: Feature, labels: list[Label], value: Any) -> Label:
     if isinstance(value, dt.date | dt.time | dt.timedelta | Decimal):
-        (value,) = conform(_as_column(feature, value), feature).labels or ()
+        value = (conform(_as_column(feature, value), feature).labels or [value])[0]
     for spelling in (value, str(value)):
         if spelling in labels:
             return labels[labels.index(spelling)]

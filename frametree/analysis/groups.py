@@ -38,10 +38,9 @@ class Groups:
 
     def take(self, lines: Array) -> "Groups":
         """The lines that a mask marks."""
-        amounts = (self.n, self.weight, self.squares, self.sums)
-        return Groups(
-            [key.filter(lines) for key in self.keys], *(a[lines] for a in amounts), self.unit
-        )
+        n, weight, squares = self.n[lines], self.weight[lines], self.squares[lines]
+        keys = [key.filter(lines) for key in self.keys]
+        return Groups(keys, n, weight, squares, self.sums[lines], self.unit)
 
     @property
     def effective(self) -> float:

@@ -110,7 +110,7 @@ def cross_validate(
     like = fit_with(frame, target, fit, options | {"max_depth": 0})
     changes = {name: options[name] for name in RUNNING if name in options}
     changes["max_depth"] = options.get("max_depth")
-    lines = []
+    lines: list[dict[str, Any]] = []
     for tree, *sides in fitted_folds(frame, like, changes, folds, seed, stratify, groups, time):
         train, test = (tally(side, tree, tree_roles(side, tree, {})) for side in sides)
         line: dict[str, Any] = {"fold": len(lines), "leaves": int(tree.is_leaf.sum())}

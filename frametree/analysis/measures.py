@@ -25,8 +25,8 @@ def pearson(
     """The statistic, degrees of freedom and p-value of a table, given its non-zero cells."""
     from scipy import special
 
-    down, across = np.bincount(rows, observed), np.bincount(columns, observed)
-    down, across = down + pseudocount * len(across), across + pseudocount * len(down)
+    down = np.bincount(rows, observed) + pseudocount * (columns.max() + 1)
+    across = np.bincount(columns, observed) + pseudocount * len(down)
     total, dof = down.sum(), (len(down) - 1) * (len(across) - 1)
     if not dof:
         return 0.0, 0, 1.0

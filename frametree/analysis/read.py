@@ -102,7 +102,7 @@ def coefficients(tree: Any) -> Any:
         intercept = fitted.value - (fits["coef"] * fits["mean"]).sum(axis=1)
         estimates, errors = np.c_[intercept, fits["coef"]], np.c_[fits["intercept_se"], fits["se"]]
     else:
-        size = fitted.n
+        size = fitted.effective
         estimates, errors = fitted.value, fitted.sd / np.sqrt(np.where(size > 1, size - 1, np.nan))
     columns = {
         "node": leaves.repeat(1 + len(regressors)),

@@ -158,7 +158,7 @@ def _grafted(outer: Tree, node: int, below: Tree) -> Tree:
     outer, below = renumbered(outer), renumbered(below)
     outer.parent = np.where(outer.parent > node, outer.parent + len(below) - 1, outer.parent)
     below.parent, below.depth = below.parent + node, below.depth + outer.depth[node]
-    arrays = {}
+    arrays: dict[str, Any] = {}
     for name in ARRAYS:
         around, inside = getattr(outer, name), getattr(below, name)
         arrays[name] = np.concatenate([around[:node], inside, around[node + 1 :]])

@@ -88,7 +88,7 @@ def stability(
     cuts = [_cut_range(plan, name, v.gaps) for name, v in zip(names, votes.values(), strict=True)]
 
     own = [v.columns.pop(name, 0) for name, v in zip(names, votes.values(), strict=True)]
-    rivals = [(v.columns.most_common(1) or [(None, 0)])[0] for v in votes.values()]
+    rivals = [next(iter(v.columns.most_common(1)), (None, 0)) for v in votes.values()]
     nodes, spans = np.array(list(votes), np.int64), np.reshape([c for c, _ in cuts], (-1, 3))
     columns = {
         "node": nodes,
