@@ -135,6 +135,11 @@ def test_awkward_names_and_nan(frame):
     assert ft.entropy(pd.DataFrame([[1, 2], [2, 2]]), 0, given=1) == 1
 
 
+def test_integer_categories_split_by_level():
+    data = pd.DataFrame({"code": pd.Categorical([1, 2, 3, 2]), "k": list("abab")})
+    assert row(ft.information_gain(data, "k"))["gain"] == approx(1)
+
+
 def test_bad_input_is_explained(frame):
     data = frame(sample())
     with pytest.raises(ft.DataError, match="no order"):

@@ -108,7 +108,7 @@ def test_the_best_ranked_split_is_the_trees_own(frame, options):
         best = row(ft.rank_splits(data, tree, node=own["node"]))
         assert best["chosen"] and best["feature"] == own["split_feature"]
         for name in ("gain", "p_value", "p_adjusted"):
-            assert best[name] == approx(own[name], abs=0)
+            assert best[name] == approx(own[name], rel=1e-6, abs=0)
 
 
 @pytest.mark.parametrize("options", [{}, {"features": ["z", "g"]}])

@@ -130,7 +130,7 @@ def test_cuts_of_every_type(x, at, condition):
         ({"feature": "g", "at": "e"}, "not a level"),
         ({"feature": "g", "min_leaf": 200}, "too few rows"),
         ({"node": 99}, "no node 99"),
-        ({"min_leaves": 3}, "min_leaf"),
+        ({"min_samples_leaf": 3}, "min_leaf"),
     ],
 )
 def test_impossible_requests_are_explained(arguments, message):

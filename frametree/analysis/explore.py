@@ -1,6 +1,7 @@
 """Tables about the data, before any tree. Each takes a frame or a lazy source."""
 
 import math
+from contextlib import suppress
 from numbers import Real
 from typing import Any
 
@@ -11,7 +12,7 @@ from frametree.analysis.groups import Groups, group
 from frametree.analysis.measures import bits, pearson, scan
 from frametree.analysis.tables import one_row, table, unused_name
 from frametree.errors import DataError, OptionError, listing, warn
-from frametree.frames.frame import library_of
+from frametree.frames.frame import Frame, library_of
 from frametree.frames.readers import UnsupportedColumn
 from frametree.frames.sources import Source
 from frametree.frames.types import number_text
@@ -148,7 +149,8 @@ def information_gain(
     given = {"features": features, "exclude": exclude, "nominal": nominal}
     options = make_options(given | {"weights": weights, "counts": counts})
     roles = resolve_roles(source, target, options, screen=False)
-    left_out = [n for n in roles.features if n not in roles.insisted and _is_nested(source, n)]
+    by_level = _by_level(source, roles.features)
+    left_out = [n for n in roles.features if n not in roles.insisted and n not in by_level]
     if left_out:
         warn(f"Left out {listing(left_out)} (nested, binary or Python objects).")
     names = [name for name in roles.features if name not in left_out]
@@ -157,7 +159,7 @@ def information_gain(
     )
     _check_classes(whole, roles.target)
     found = [
-        _best_split(_with_target(groups), name in roles.nominal)
+        _best_split(_with_target(groups), name in roles.nominal or by_level[name])
         for name, groups in zip(names, pairs, strict=True)
     ]
     gain, ratio, p_value = np.array([figures for _, figures in found]).reshape(-1, 3).T
@@ -232,20 +234,17 @@ def _names(source: Source, columns: Any) -> list[str]:
     return [name for column in listed for name in source.select([column], "column")]
 
 
-def _is_nested(source: Source, name: str) -> bool:
-    frame = source.empty
-    if frame.library == "polars":
-        return bool(frame.native(name).dtype.is_nested()) or frame.native(name).dtype in (
-            pl.Binary,
-            pl.Object,
-        )
-    if frame.library == "pandas" and frame.native(name).dtype.kind != "O":
-        return False
-    try:
-        frame.column(name)
-    except UnsupportedColumn:
-        return True
-    return False
+def _by_level(source: Source, names: list[str]) -> dict[str, bool]:
+    """Whether each column holds levels with no order. One that cannot be split is left out."""
+    frame, found = source.empty, {}
+    blank = Frame(frame.take(np.empty(0, np.int64)))
+    for name in names:
+        # Only its values say what a pandas column of objects holds.
+        is_opaque = frame.library == "pandas" and frame.native(name).dtype == object
+        with suppress(UnsupportedColumn):
+            column = (frame if is_opaque else blank).column(name)
+            found[name] = column.labels is not None and not column.ordered
+    return found
 
 
 def _as_counts(groups: Groups) -> Array:
@@ -273,12 +272,11 @@ def _check_classes(whole: Groups, target: str) -> None:
         warn(f"Left out {lost:,} row{'s' * (lost > 1)} with no {target!r}.")
 
 
-def _best_split(groups: Groups, nominal: bool) -> tuple[str, tuple[float, float, float]]:
+def _best_split(groups: Groups, by_level: bool) -> tuple[str, tuple[float, float, float]]:
     """How a column splits; and its gain, gain ratio and p-value."""
     classes, observed = groups.codes(1)[1], _as_counts(groups)
     column = groups.keys[0]
-    by_level = nominal or column.dtype in (pl.String, pl.Boolean) or column.n_unique() == 1
-    if by_level:
+    if by_level or column.n_unique() == 1:
         levels, branch = groups.codes(0)
         split = f"{len(levels):,} level{'s' * (len(levels) > 1)}"
     else:

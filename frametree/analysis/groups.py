@@ -100,7 +100,7 @@ def _weight_unit(source: Source, name: str) -> float:
 
 
 def _key(frame: Frame, name: str) -> pl.Series:
-    series = frame.series(name)
+    series = frame.series(name).alias("key")  # Polars reads some names as patterns
     if type_of(series.dtype) is None:
         raise UnsupportedColumn(name, series.dtype)
     return series.fill_nan(None) if series.dtype.is_float() else series

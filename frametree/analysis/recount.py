@@ -13,7 +13,7 @@ from frametree.grow.estimates import estimate
 from frametree.grow.moments import settle
 from frametree.nodes.model import Model
 from frametree.nodes.routing import route, used_columns
-from frametree.nodes.tree import Tree
+from frametree.nodes.tree import NONE, Tree
 from frametree.runtime.jit import fitting
 from frametree.runtime.primitives import Array
 from frametree.runtime.workers import SERIAL, offsets
@@ -50,7 +50,9 @@ def recount(source: Source, tree: Tree, roles: Roles) -> Tree:
     kept, place = np.flatnonzero(filled), filled.cumsum() - 1
     summary = Summary(*[field[kept] for field in summary])
     centres, summary = settle(summarise, plan.layout, kept, centres[kept], summary)
-    figures = estimate(plan, np.r_[-1, place[parent[kept[1:]]]], centres, summary)
+    above = np.r_[NONE, place[parent[kept[1:]]]]
+    _inherit_means(centres[:, 1 : 1 + plan.layout.terms], np.isinf(summary.low[:, 1:]), above)
+    figures = estimate(plan, above, centres, summary)
 
     nearest, empty = np.where(filled[:count], np.arange(count), tree.parent), ~filled[:count]
     while not filled[nearest].all():
@@ -72,6 +74,12 @@ def recount(source: Source, tree: Tree, roles: Roles) -> Tree:
         p_adjusted=p_adjusted,
         **new,
     )
+
+
+def _inherit_means(means: Array, absent: Array, parent: Array) -> None:
+    """As in a fit, a node in which a regressor is always missing takes its parent's mean."""
+    for node in (np.flatnonzero(absent[1:].any(axis=1)) + 1).tolist():
+        means[node, absent[node]] = means[parent[node], absent[node]]
 
 
 def _plan(source: Source, model: Model, roles: Roles) -> Plan:
