@@ -20,7 +20,7 @@ print(ft.stability(penguins, tree)[["node", "feature", "frequency", "runner_up",
 print("\nIsland first")
 print(ft.to_text(ft.regrow(penguins, tree, feature="island")))
 
-print("\nWhat that costs, as the cross-validated share misclassified")
+print("\nWhat that costs or saves, as the cross-validated share misclassified")
 for first in (None, "island"):
     folds = ft.cross_validate(penguins, "species", max_depth=2, first=first)
     print(f"first={first}: {folds['test_error'].mean():.1%}")

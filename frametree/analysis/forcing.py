@@ -89,7 +89,7 @@ def _as_column(feature: Feature, value: Any) -> Column:
 
 def _level(feature: Feature, labels: list[Label], value: Any) -> Label:
     if isinstance(value, dt.date | dt.time | dt.timedelta | Decimal):
-        value = (conform(_as_column(feature, value), feature).labels or [value])[0]
+        value = next(iter(conform(_as_column(feature, value), feature).labels or ()), value)
     for spelling in (value, str(value)):
         if spelling in labels:
             return labels[labels.index(spelling)]

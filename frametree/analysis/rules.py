@@ -72,7 +72,7 @@ def segments(tree: Tree, positive: Any = None, confidence: float = 0.95) -> pl.D
             rate = np.where(tree.is_leaf[nodes] & (n > 0), tree.rates[nodes, k], events / weight)
             figures = {
                 "rate": rate,
-                **_rate_interval(rate, size * n / tree.n[nodes], confidence),
+                **rate_interval(rate, size * n / tree.n[nodes], confidence),
                 "lift": rate / tree.rates[0, k],
                 "event_share": events / events.sum(),
             }
@@ -147,7 +147,7 @@ def _mean_interval(tree: Tree, nodes: Array, size: Array, confidence: float) -> 
     return {"ci_low": tree.value[nodes] - half, "ci_high": tree.value[nodes] + half}
 
 
-def _rate_interval(rate: Array, size: Array, confidence: float) -> dict[str, Array]:
+def rate_interval(rate: Array, size: Array, confidence: float) -> dict[str, Array]:
     from scipy import special
 
     pull = special.ndtri((1 + confidence) / 2) ** 2 / size
