@@ -24,6 +24,7 @@ def try_pairs(
     plan: Plan,
     rule: Rule,
     frontier: Frontier,
+    depth: int,
     missed: Array,
     splits: Splits,
     p_adjusted: Array,
@@ -40,14 +41,11 @@ def try_pairs(
     for slot, pair in zip(slots, best_pairs(rows, rule, frontier.take(slots)), strict=True):
         if pair is None:
             continue
-        p_pair = corrected(
-            plan, np.array(pair.evidence), PAIR_PRICE * pair.tried, frontier.n[slot], 0
-        )
-        if p_pair <= usual_p(plan.model.options):
-            if _split_within_halves(
-                rows, plan, rule, frontier.take(slice(slot, slot + 1)), pair, splits, slot
-            ):
-                partner[slot], p_adjusted[slot] = pair.second.column, p_pair
+        node, tests = frontier.take(slice(slot, slot + 1)), PAIR_PRICE * pair.tried
+        p_pair = corrected(plan, np.array(pair.evidence), tests, node.n, depth, 0)[0]
+        passes = p_pair <= usual_p(plan.model.options)
+        if passes and _split_within_halves(rows, plan, rule, node, pair, splits, slot):
+            partner[slot], p_adjusted[slot] = pair.second.column, p_pair
     return partner
 
 

@@ -195,12 +195,12 @@ def _split_level(rows: Rows, plan: Plan, level: _Level, which: Array, offset: in
         )
     if options.adjust:
         columns = 1 if first != NONE else len(plan.model.features)
-        p_adjusted = corrected(plan, splits.evidence, columns, n, misses)
+        p_adjusted = corrected(plan, splits.evidence, columns, n, depth, misses)
         missed = (p_adjusted > usual_p(options)) & (reason == NONE) & (first == NONE)
         if options.max_p is not None and missed.any():
             if options.max_depth is None or depth + 2 <= options.max_depth:
                 partner = try_pairs(
-                    rows, plan, rule, frontier, missed & (misses == 0), splits, p_adjusted
+                    rows, plan, rule, frontier, depth, missed & (misses == 0), splits, p_adjusted
                 )
                 grown.partner[which] = partner
                 missed &= partner == NONE

@@ -11,7 +11,7 @@ from frametree.tally.plan import Plan
 
 LOOKAHEAD = 1  # insignificant splits in a row that are grown, in case one beneath is significant
 UNDER_A_MISS = 4.0  # each multiplies the p-values beneath it by this
-FREE_SHARE = 0.08  # a node with a smaller share of the rows needs more evidence, as its square
+FREE_SHARE = 0.06  # a node with a smaller share of the rows needs more evidence, as its square
 
 
 def least_rows(plan: Plan) -> int:
@@ -36,11 +36,11 @@ def usual_p(options: Options) -> float:
     return 0.05 if options.max_p is None else options.max_p
 
 
-def corrected(
-    plan: Plan, evidence: Array, tests: Array | float, n: Array, misses: Array | int
-) -> Array:
+def corrected(plan: Plan, evidence: Array, tests: float, n: Array, depth: int, misses: Array | int) -> Array:
     """p-values corrected for the other tests at each node, and for the other nodes."""
+    # Each split above earns one allowance for error, and d splits leave d + 1 nodes to share them.
+    sharing = (depth + 1) / max(depth, 1)
     smallness = np.maximum(FREE_SHARE * plan.n / n, 1)
-    count = np.log(tests * smallness**2) + misses * math.log(UNDER_A_MISS)
+    count = np.log(tests * sharing * smallness**2) + misses * math.log(UNDER_A_MISS)
     p_values: Array = np.exp(np.minimum(count - evidence, 0))
     return p_values

@@ -96,6 +96,8 @@ def robust_statistic(layout: Layout, node: Node, groups: Array, gain: float) -> 
     if layout.classes:
         return _class_statistic(layout, node, groups, plain)
     total, found, normal = node.total, 0.0, 0.0
+    # Bartlett's correction, which matters where there are many branches for the rows.
+    plain *= max(1 - (len(groups) - 1) * node.dof / (2 * node.scale * node.loss), 1e-9)
     mean = total[SUM] / total[W]
     sd = math.sqrt(node.loss / total[W])
     for g in range(len(groups)):
