@@ -14,7 +14,7 @@ from frametree.frames.frame import Frame
 from frametree.frames.keys import HIGHEST, cut_key
 from frametree.frames.sources import Source
 from frametree.grow.moments import is_pure, search_frame, settle
-from frametree.grow.standards import make_rule, usual_p
+from frametree.grow.standards import NO_DOUBT, Doubts, make_rule, usual_p
 from frametree.nodes import partition as p
 from frametree.nodes.branches import Branch, branch_into
 from frametree.nodes.partition import Tests
@@ -149,12 +149,13 @@ def frontier_of(rows: Rows, plan: Plan, numbers: Array) -> tuple[Array, Frontier
     return able, Frontier(numbers[able], n[able], *framed, np.full(able.sum(), NONE))
 
 
-def misses_above(tree: Tree, node: int) -> int:
-    """How many insignificant splits lie directly above a node."""
-    misses, bar = 0, usual_p(tree.model.options)
-    while node and tree.p_adjusted[node := tree.parent[node]] > bar and not tree.forced[node]:
-        misses += 1
-    return misses
+def doubts_at(tree: Tree, node: int) -> Doubts:
+    """The doubt that growth had about the splits above a node."""
+    doubts = NO_DOUBT
+    for above in tree.parent[tree.path(node), None]:
+        missed = (tree.p_adjusted[above] > usual_p(tree.model.options)) & ~tree.forced[above]
+        doubts = doubts.beneath(missed, tree.split_feature[above], tree.p_adjusted[above])
+    return doubts
 
 
 def found_column(tests: Tests) -> Array:

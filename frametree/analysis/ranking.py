@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from frametree.analysis.descent import found_column, frontier_of, misses_above, options_of, rows_at
+from frametree.analysis.descent import found_column, frontier_of, doubts_at, options_of, rows_at
 from frametree.analysis.tables import fraction, table
 from frametree.frames.frame import library_of
 from frametree.grow.assemble import assemble
 from frametree.grow.loop import Start, grow
-from frametree.grow.standards import corrected, make_rule
+from frametree.grow.standards import column_tests, corrected, make_rule
 from frametree.nodes.branches import conditions
 from frametree.nodes.reading import read_tree_for
 from frametree.nodes.tree import NONE, Tree
@@ -51,8 +51,11 @@ def rank_splits(
             splits, scores = each_column(rows, make_rule(plan), frontier)
             order = ranked(scores)
             stumps = [stump(rows, plan, number, splits, column) for column in order]
-            columns, misses = len(scores), misses_above(fitted, node)
-            p_adjusted = corrected(plan, splits.evidence[order], columns, frontier.n, misses)
+            tried, depth = (
+                column_tests(plan, np.array(order), doubts_at(fitted, node)),
+                fitted.depth[node],
+            )
+            p_adjusted = corrected(plan, splits.evidence[order], tried, frontier.n, depth)
             scores = scores[order]
     names = [plan.model.features[s.split_feature[0]].name for s in stumps]
     own = None if chosen == NONE else fitted.model.features[chosen].name

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from frametree.analysis.clauses import clauses_at
-from frametree.analysis.descent import misses_above, options_of, quietly, rows_at
+from frametree.analysis.descent import doubts_at, options_of, quietly, rows_at
 from frametree.analysis.forcing import forced_split, with_branches
 from frametree.analysis.recount import branches_only, recount
 from frametree.errors import OptionError
@@ -115,18 +115,19 @@ def _grown_at(source: Source, tree: Tree, node: int, options: Options, at: Any) 
     """A new subtree for a leaf, as a tree of its own."""
     depth, name = int(tree.depth[node]), options.first
     if options.max_depth is not None:
-        options = replace(options, max_depth=max(options.max_depth - depth, int(name is not None)))
+        options = replace(options, max_depth=max(options.max_depth, depth + (name is not None)))
     if options.max_leaves is not None:
         spare = options.max_leaves - int(tree.is_leaf.sum()) + 1
         options = replace(options, max_leaves=max(spare, 1))
     with rows_at(source, tree, node, options) as (rows, plan, number):
-        start = Start(misses=misses_above(tree, node), node=number)
+        start = Start(depth, doubts=doubts_at(tree, node), node=number)
         if name is not None:
             start = start._replace(first=[f.name for f in plan.model.features].index(name))
         if at is not None:
             branches, split = forced_split(rows, plan, number, start.first, at)
             start = start._replace(split=split)
-        grown = assemble(grow(rows, plan, start), plan, forced=name is not None)
+        nodes = grow(rows, plan, start)
+        grown = assemble(nodes._replace(depth=nodes.depth - depth), plan, forced=name is not None)
     if name is not None and len(grown) == 1:
         raise OptionError(
             f"{name!r} cannot split node {node}: {_WHY_NOT[STOP_REASONS[grown.stop[0]]]}"

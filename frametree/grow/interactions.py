@@ -42,7 +42,7 @@ def try_pairs(
         if pair is None:
             continue
         node, tests = frontier.take(slice(slot, slot + 1)), PAIR_PRICE * pair.tried
-        p_pair = corrected(plan, np.array(pair.evidence), tests, node.n, depth, 0)[0]
+        p_pair = corrected(plan, np.array(pair.evidence), tests, node.n, depth)[0]
         passes = p_pair <= usual_p(plan.model.options)
         if passes and _split_within_halves(rows, plan, rule, node, pair, splits, slot):
             partner[slot], p_adjusted[slot] = pair.second.column, p_pair

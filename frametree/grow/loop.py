@@ -8,7 +8,15 @@ import numpy as np
 
 from frametree.grow.interactions import try_pairs
 from frametree.grow.moments import is_pure, search_frame, settle
-from frametree.grow.standards import LOOKAHEAD, corrected, least_rows, make_rule, usual_p
+from frametree.grow.standards import (
+    NO_DOUBT,
+    Doubts,
+    column_tests,
+    corrected,
+    least_rows,
+    make_rule,
+    usual_p,
+)
 from frametree.nodes import partition as p
 from frametree.nodes.tree import NONE, stop_code
 from frametree.runtime.primitives import Array
@@ -53,7 +61,7 @@ class Start(NamedTuple):
     """Where in the whole tree growth begins.
 
     Attributes:
-        misses: How many insignificant splits lie directly above.
+        doubts: The insignificant split directly above, if any.
         leaves: The fewest leaves of a tree that holds this node.
         first: The column that this node must split, or `NONE`.
         node: Its number in `Rows`.
@@ -61,7 +69,7 @@ class Start(NamedTuple):
     """
 
     depth: int = 0
-    misses: int = 0
+    doubts: Doubts = NO_DOUBT
     leaves: int = 1
     first: int = NONE
     node: int = 0
@@ -71,7 +79,7 @@ class Start(NamedTuple):
 @dataclass
 class _Level:
     nodes: Array
-    misses: Array
+    doubts: Doubts
     leaves: Array
     grown: Grown
     first: int = NONE
@@ -85,7 +93,7 @@ def grow(rows: Rows, plan: Plan, start: Start) -> Grown:
     grown = _new_nodes(
         rows, plan, top, root + NONE, start.depth, centre, rows.summarise(top, centre)
     )
-    level = _Level(top, root + start.misses, root + start.leaves, grown, start.first, start.split)
+    level = _Level(top, start.doubts, root + start.leaves, grown, start.first, start.split)
     return _grow_from(rows, plan, level)
 
 
@@ -118,7 +126,7 @@ def _finish_apart(rows: Rows, plan: Plan, level: _Level, which: Array) -> list[t
         top = replace(
             level,
             nodes=np.arange(len(at)),
-            misses=level.misses[at],
+            doubts=level.doubts.take(at),
             leaves=level.leaves[at],
             grown=level.grown.take(at),
         )
@@ -183,7 +191,7 @@ def _split_level(rows: Rows, plan: Plan, level: _Level, which: Array, offset: in
     stop, depth, first = grown.stop, int(grown.depth[0]), level.first
     summary = Summary(grown.sums[which], grown.low[which], grown.high[which])
     centres, shapes = search_frame(plan.layout, grown.centres[which], summary, tails=options.adjust)
-    n, misses = summary.sums[:, N].astype(np.int64), level.misses[which]
+    n, doubts = summary.sums[:, N].astype(np.int64), level.doubts.take(which)
     frontier = Frontier(level.nodes[which], n, centres, shapes, np.full(len(n), first))
     splits = level.split or best_splits(rows, rule, frontier)
 
@@ -194,18 +202,19 @@ def _split_level(rows: Rows, plan: Plan, level: _Level, which: Array, offset: in
             "min_improvement"
         )
     if options.adjust:
-        columns = 1 if first != NONE else len(plan.model.features)
-        p_adjusted = corrected(plan, splits.evidence, columns, n, depth, misses)
+        column, doubted = splits.tests.tests[:, p.COLUMN], doubts.column != NONE
+        tried = 1 if first != NONE else column_tests(plan, column, doubts)
+        p_adjusted = corrected(plan, splits.evidence, tried, n, depth)
         missed = (p_adjusted > usual_p(options)) & (reason == NONE) & (first == NONE)
         if options.max_p is not None and missed.any():
             if options.max_depth is None or depth + 2 <= options.max_depth:
                 partner = try_pairs(
-                    rows, plan, rule, frontier, depth, missed & (misses == 0), splits, p_adjusted
+                    rows, plan, rule, frontier, depth, missed & ~doubted, splits, p_adjusted
                 )
                 grown.partner[which] = partner
                 missed &= partner == NONE
-            reason[missed & (misses >= LOOKAHEAD)] = stop_code("not significant")
-        misses = (misses + 1) * missed
+            reason[missed & doubted] = stop_code("not significant")
+        doubts = doubts.beneath(missed, column, p_adjusted)
         grown.p_adjusted[which] = np.where(reason == NONE, p_adjusted, np.nan)
     stop[which], kept = reason, reason == NONE
     if not kept.any():
@@ -221,9 +230,8 @@ def _split_level(rows: Rows, plan: Plan, level: _Level, which: Array, offset: in
         rows, plan, division.children, parent, depth + 1, centres, division.summary
     )
     leaves = level.leaves[which] + branches - 1
-    return _Level(
-        division.children, misses[kept].repeat(branches), leaves.repeat(branches), children
-    )
+    doubts = doubts.take(kept.nonzero()[0].repeat(branches))
+    return _Level(division.children, doubts, leaves.repeat(branches), children)
 
 
 def _keep_levels(grown: Grown, which: Array, splits: Splits) -> None:

@@ -11,6 +11,7 @@ from frametree.tally.cells import SQUARES, SUM, TERMS, Layout, W
 from frametree.tally.rows import Summary
 
 _OFF_CENTRE = 1e3  # sums about a centre this many variances from the mean have lost digits
+_LEVERAGE = 3.0  # a line bends to an outlier more than a mean does, so its tails count for more
 
 
 class Moments(NamedTuple):
@@ -139,5 +140,5 @@ def search_frame(
         for side, extreme in ((HIGH_TAIL, summary.high), (LOW_TAIL, summary.low)):
             # A tail is no heavier than that of two points, one at the extreme.
             z = np.maximum(np.abs(extreme[:, 0] - centres[:, 0]) / sd, 1)
-            shapes[:, side] = tail if layout.terms else np.minimum(tail, z - 1 / z)
+            shapes[:, side] = _LEVERAGE * tail if layout.terms else np.minimum(tail, z - 1 / z)
     return centres, shapes

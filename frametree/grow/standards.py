@@ -1,17 +1,18 @@
 """How much evidence a split needs. docs/statistics.md gives the reasons for these numbers."""
 
-import math
+from typing import NamedTuple
 
 import numpy as np
 
+from frametree.nodes.tree import NONE
 from frametree.options import Options
 from frametree.runtime.primitives import Array
 from frametree.splits.context import CATEGORICAL, SELECT, Rule
 from frametree.tally.plan import Plan
 
-LOOKAHEAD = 1  # insignificant splits in a row that are grown, in case one beneath is significant
-UNDER_A_MISS = 4.0  # each multiplies the p-values beneath it by this
-FREE_SHARE = 0.06  # a node with a smaller share of the rows needs more evidence, as its square
+MOST_DOUBT = 3.0  # what a split with p = 1 multiplies the p-values beneath it by
+ROOT_SHARING = 1.5  # the root leaves part of the error rate to the pair search and the look ahead
+FREE_SHARE = 0.07  # a node with a smaller share of the rows needs more evidence, as its square
 
 
 def least_rows(plan: Plan) -> int:
@@ -36,11 +37,43 @@ def usual_p(options: Options) -> float:
     return 0.05 if options.max_p is None else options.max_p
 
 
-def corrected(plan: Plan, evidence: Array, tests: float, n: Array, depth: int, misses: Array | int) -> Array:
+class Doubts(NamedTuple):
+    """For each node, the insignificant split directly above it: growth looks one such split ahead.
+
+    Attributes:
+        column: Its column, or `NONE` if the split above stands.
+        factor: What it, and those that it doubts in turn, multiply the node's p-value by.
+    """
+
+    column: Array
+    factor: Array
+
+    def take(self, which: Array) -> "Doubts":
+        return Doubts(self.column[which], self.factor[which])
+
+    def beneath(self, missed: Array, column: Array, p_adjusted: Array) -> "Doubts":
+        """The doubts of these nodes' children. A near miss casts less doubt than a wide one."""
+        factor = np.minimum(self.factor * np.maximum(MOST_DOUBT * p_adjusted, 1), 1e100)
+        return Doubts(np.where(missed, column, NONE), np.where(missed, factor, 1.0))
+
+
+NO_DOUBT = Doubts(np.array([NONE]), np.ones(1))
+
+
+def corrected(plan: Plan, evidence: Array, tests: Array | float, n: Array, depth: int) -> Array:
     """p-values corrected for the other tests at each node, and for the other nodes."""
     # Each split above earns one allowance for error, and d splits leave d + 1 nodes to share them.
-    sharing = (depth + 1) / max(depth, 1)
+    sharing = (depth + 1) / depth if depth else ROOT_SHARING
     smallness = np.maximum(FREE_SHARE * plan.n / n, 1)
-    count = np.log(tests * sharing * smallness**2) + misses * math.log(UNDER_A_MISS)
-    p_values: Array = np.exp(np.minimum(count - evidence, 0))
+    p_values: Array = np.exp(np.minimum(np.log(tests * sharing * smallness**2) - evidence, 0))
     return p_values
+
+
+def column_tests(plan: Plan, column: Array, doubts: Doubts) -> Array:
+    """How many tests a split on each column counts as.
+
+    A doubted split's own column gets an allowance of its own, as that is how a band shows.
+    """
+    count = len(plan.model.features)
+    under_doubt = np.where(column == doubts.column, 2, max(count, 2)) * doubts.factor
+    return np.where(doubts.column == NONE, count, under_doubt)
