@@ -104,6 +104,7 @@ def _judge_splits(
         else:
             terms = over_children(rank[1:])
             added, left = np.maximum(terms - rank, 1)[inner], (effective - terms)[inner]
+            left[left < 1e-9] = math.nan
             found = special.fdtrc(added, left, gain[inner] / added / (within[inner] / left))
     p_value[inner] = np.where(found >= 0, found, 1.0)  # with no degrees of freedom, no evidence
     gain[~inner] = math.nan

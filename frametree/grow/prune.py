@@ -30,7 +30,7 @@ def by_significance(tree: Tree, max_p: float) -> Tree:
     A split that was tested as half of a pair needs a split beneath it.
     """
     p_values = np.where(np.isnan(tree.p_adjusted), tree.p_value, tree.p_adjusted)
-    stands = ((p_values <= max_p) & (tree.interaction == NONE)) | tree.forced
+    stands = ((p_values <= max_p * (1 + 1e-9)) & (tree.interaction == NONE)) | tree.forced
     return tree.collapse(tree.subtree_sums(stands) == 0, "not significant")
 
 
