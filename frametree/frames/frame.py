@@ -110,7 +110,7 @@ class Frame(Names):
         return levels.extend_constant(None, 1).gather(codes).alias(name)
 
     def schema(self) -> dict[str, Any]:
-        schema = {}
+        schema: dict[str, Any] = {}
         for name in self.names:
             try:
                 schema[name] = self.series(name).dtype

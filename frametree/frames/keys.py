@@ -43,7 +43,8 @@ class Store(NamedTuple):
 
 
 def make_store(columns: Sequence[Column]) -> Store:
-    described, parts = [], []
+    described = []
+    parts: list[tuple[int, int, int]] = []
     for column in columns:
         first, row = len(parts), 0
         for part in column.parts:

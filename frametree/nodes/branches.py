@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from frametree.frames.types import Exact, Label, number_text, parse_exact
 from frametree.nodes.model import Feature
@@ -66,7 +66,7 @@ def level_text(label: Label) -> str:
     return str(label)
 
 
-def _branches(tree: Tree, nodes: slice) -> Iterable[tuple]:  # type: ignore[type-arg]
+def _branches(tree: Tree, nodes: slice) -> Iterable[tuple[Any, ...]]:
     features = tree.model.features
     cuts = zip(tree.threshold[nodes].tolist(), tree.operand[nodes].tolist(), strict=True)
     return zip(
