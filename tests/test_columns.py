@@ -2,6 +2,7 @@
 
 import datetime as dt
 from decimal import Decimal
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
@@ -83,7 +84,7 @@ COLUMNS = {
     ],
     "x <= 2013-06-01 03:00+02:00": [
         zoned("Europe/Paris"),
-        zoned("dateutil/Europe/Paris"),
+        zoned(ZoneInfo("Europe/Paris")),
         pl.Series(MOMENTS).dt.replace_time_zone("Europe/Paris"),
     ],
     "x <= 2013-06-01 01:00+00:00": [zoned(dt.timezone(dt.timedelta(hours=2)))],

@@ -217,6 +217,19 @@ def test_numbers_read_as_text_are_refused(read):
     check_tree(ft.fit_tree(data, "mpg", nominal="horsepower"), data)
 
 
+@pytest.mark.parametrize("form", ["{},5", "1,{}00.25", "${}", "{}%", "({}.5)", "{}.5-", "−{}"])
+def test_numbers_in_a_spreadsheets_format_are_not_classes(frame, form):
+    data = frame({"x": range(90), "y": [form.format(i % 30) for i in range(90)]})
+    with pytest.raises(ft.DataError, match="'y' holds numbers as text"):
+        ft.fit_tree(data, "y")
+
+
+def test_numbers_with_a_unit_are_pointed_out(frame):
+    data = frame({"x": [f"{i % 30} kg" for i in range(90)], "y": range(90)})
+    with pytest.warns(ft.DataWarning, match="'x' holds numbers with a unit, such as '0 kg'"):
+        ft.fit_tree(data, "y")
+
+
 def test_dates_read_as_text_are_left_out(frame):
     days = [str(dt.date(2020, 1, 1) + dt.timedelta(i % 30)) for i in range(300)]
     with pytest.warns(ft.DataWarning, match="'day' .dates read as text"):

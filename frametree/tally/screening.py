@@ -11,12 +11,13 @@ from frametree.tally.piece import Roles
 _FEW_LEVELS = 10
 _MANY_NUMBERS = 20
 _NUMBER = re.compile(
-    r"\s*[-+−(]?[$€£¥]?\s?-?(\d[\d,.' \u00a0\u202f]*|[.,]\d+)([eE][-+]?\d+)?\s?[%€£$]?\)?\s*"
+    r"\s*[-+−(]?[$€£¥]?\s?-?(\d[\d,.' \u00a0\u202f]*|[.,]\d+)([eE][-+]?\d+)?\s?[%€£$]?[-)]?\s*"
 )
 _DATE = re.compile(
     r"\s*(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/. ](\d\d?|[A-Za-z]{3,9})[-/. ](\d\d|\d{4})"
     r"|[A-Za-z]{3,9}\.? \d\d?,? \d{4})(,?[ T]\d\d?:.*)?\s*"
 )
+_WITH_UNIT = re.compile(r"[-+−]?\d[\d,.]*\s(\D{1,12})")
 _PLACEHOLDERS = {"", "?", "-", "--", ".", "na", "n/a", "#n/a", "nan", "null", "none", "missing"}
 
 
@@ -80,6 +81,11 @@ def check_for_numbers(name: str, seen: Seen, to_keep: str, quiet: bool = False) 
     """Refuse a column of many numbers that was read as text. Warn where they may be codes."""
     texts = list(map(str, seen.labels or ()))
     if sum(bool(_NUMBER.fullmatch(text)) for text in texts[:200]) < 0.6 * len(texts[:200]):
+        if not quiet and len(texts) > _MANY_NUMBERS and _share_a_unit(_filled(seen)):
+            warn(
+                f"Column {name!r} holds numbers with a unit, such as {min(_filled(seen))!r}, so "
+                f"each is a level. Strip the unit and convert it. If these are codes, {to_keep}."
+            )
         return
     numbers = sorted(filter(_NUMBER.fullmatch, texts))
     others = sorted(set(texts).difference(numbers))
@@ -101,6 +107,11 @@ def check_for_numbers(name: str, seen: Seen, to_keep: str, quiet: bool = False) 
         raise DataError(message)
     if not quiet and (placeholders or len(numbers) > _FEW_LEVELS or not are_codes):
         warn(message)
+
+
+def _share_a_unit(texts: list[str]) -> bool:
+    units = {found and found[1] for found in map(_WITH_UNIT.fullmatch, texts[:200])}
+    return len(units) == 1 and None not in units
 
 
 def check_spelling(name: str, seen: Seen) -> None:
