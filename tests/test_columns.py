@@ -183,10 +183,11 @@ def test_chunks_and_slices_change_nothing(library):
     assert np.array_equal(ft.predict(chunked, tree), ft.predict(data[3:], tree))
 
 
-def test_an_ordered_categorical_splits_only_by_its_order(frame):
-    data = {"x": pl.Series(SIZE_ORDER, dtype=pl.Enum(SIZE_ORDER)), "y": [0.0, 9.0, 0.0, 10.0]}
-    assert cells(ft.fit_cart(frame(data), "y"), "condition")[1] == "x in {s, m, l}"
-    assert cells(ft.fit_cart(frame(data), "y", nominal="x"), "condition")[1] == "x in {l, s}"
+@pytest.mark.parametrize("x", COLUMNS["x in {s, m}"], ids=described)
+def test_an_ordered_categorical_splits_only_by_its_order(x):
+    data = table(x[:4], [0.0, 9.0, 0.0, 10.0])
+    assert cells(ft.fit_cart(data, "y"), "condition")[1] == "x in {s, m, l}"
+    assert cells(ft.fit_cart(data, "y", nominal="x"), "condition")[1] == "x in {l, s}"
 
 
 def test_infinities_are_ordinary_values(frame):

@@ -100,14 +100,18 @@ def test_pandas_gets_nullable_types():
 def test_round_trips_predict_alike(fit, draw):
     data, tree = fit
     rows = pl.concat([data, draw.draw(new_rows(data))])
-    expected = ft.augment(rows, tree)
+    
+    def added(table):
+        return ft.augment(rows, table)[:, rows.width :]
+
+    expected = added(tree)
     for trip in LOSSLESS:
-        assert_frame_equal(ft.augment(rows, trip(tree)), expected, check_exact=True)
+        assert_frame_equal(added(trip(tree)), expected, check_exact=True)
     for trip in CSV:
         try:
-            assert_frame_equal(ft.augment(rows, trip(tree)), expected)
-        except ft.TreeError as error:  # some readers round floats, or mangle quotes in a header
-            assert re.search('lost digits|lacks the column .*"', str(error))
+            assert_frame_equal(added(trip(tree)), expected)
+        except ft.TreeError as error:  # readers round floats, mangle quotes, and empty "null"
+            assert re.search('lost digits|lacks the column .*"|do not test one column', str(error))
 
 
 @pytest.mark.parametrize("trip", LOSSLESS + CSV)

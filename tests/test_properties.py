@@ -9,6 +9,7 @@ from pathlib import Path
 from unittest import mock
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 from hypothesis import given, settings
@@ -17,6 +18,7 @@ from polars.testing import assert_frame_equal
 from scipy import stats
 
 import frametree as ft
+from frametree.frames.output import to_library
 from frametree.tally.compiled import CompiledRows
 from frametree.testing import check_tree, fit_options, frames, trees
 
@@ -101,7 +103,8 @@ def test_engine_library_and_row_order_change_nothing(data, options, seed, weight
     check_tree(tree, data)
     shuffled = data[np.random.default_rng(seed).permutation(len(data))]
     assert_same(ft.fit_tree(shuffled, "target", engine="compiled", **options), tree)
-    for other in (data.to_arrow(), data.to_pandas(use_pyarrow_extension_array=True)):
+    table = to_library(data, "pyarrow")
+    for other in (table, table.to_pandas(types_mapper=pd.ArrowDtype), to_library(data, "pandas")):
         assert_same(ft.fit_tree(other, "target", **options), tree)
         assert np.array_equal(ft.predict(other, tree), ft.predict(data, tree))
 

@@ -1,5 +1,6 @@
 """The door that every in-memory frame comes in by."""
 
+import re
 import sys
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -25,6 +26,13 @@ def library_of(data: object) -> str:
     if is_instance(data, "pandas", "DataFrame"):
         return "pandas"
     return "pyarrow" if isinstance(data, pa.Table | pa.RecordBatch) else "polars"
+
+
+def column_named(name: str) -> pl.Expr:
+    """`pl.col`, but `*` and `^x$` are names, not patterns."""
+    is_pattern = name == "*" or (name.startswith("^") and name.endswith("$"))
+    escaped = re.sub(r"[^\w]", lambda found: f"\\x{{{ord(found[0]):x}}}", name)
+    return pl.col(f"^{escaped}$" if is_pattern else name)
 
 
 class Names:

@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 import pyarrow as pa
 
-from frametree.frames.frame import Frame
+from frametree.frames.frame import Frame, column_named
 from frametree.frames.sources import Source
 
 Compute = Callable[[Frame], list[pl.Series]]
@@ -31,7 +31,7 @@ def _to_polars(
         rows = pl.DataFrame(dict(zip(needs, batch.struct.unnest(), strict=True)))
         return pl.DataFrame(compute(Frame(rows))).to_struct()
 
-    packed = pl.struct(pl.nth(source.position[name]).alias(f"c{i}") for i, name in enumerate(needs))
+    packed = pl.struct(column_named(name).alias(f"c{i}") for i, name in enumerate(needs))
     computed = packed.map_batches(run, pl.Struct(added.schema), is_elementwise=True)
     name = max([*source.names, *added.columns], key=len) + "_"
     data: pl.LazyFrame = source.data

@@ -19,7 +19,7 @@ def to_library(columns: pl.DataFrame | Mapping[str, pl.Series], library: str) ->
 
         return pd.DataFrame({name: _nullable(s) for name, s in columns.items()}, copy=False)
     if library == "pyarrow":
-        return pa.table({name: series.to_arrow() for name, series in columns.items()})
+        return pa.table({name: _to_arrow(series) for name, series in columns.items()})
     return pl.DataFrame(dict(columns))
 
 
@@ -47,6 +47,13 @@ def with_columns(frame: Frame, columns: list[pl.Series]) -> Any:
     return table
 
 
+def _to_arrow(series: pl.Series) -> Any:
+    array = series.to_arrow()
+    if series.dtype != pl.Enum:
+        return array
+    return pa.DictionaryArray.from_arrays(array.indices, array.dictionary, ordered=True)
+
+
 def _fits_numpy(series: pl.Series) -> bool:
     return series.dtype in (pl.Float64, pl.Int64, pl.Boolean)
 
@@ -54,9 +61,11 @@ def _fits_numpy(series: pl.Series) -> bool:
 def _nullable(series: pl.Series) -> Any:
     import pandas as pd
 
-    dtype = series.dtype
+    dtype, series = series.dtype, series.alias("")  # its methods read ^x$ as a pattern
     if dtype == pl.String:
         return pd.arrays.ArrowStringArray(series.to_arrow())
+    if dtype == pl.Enum:
+        return series.to_pandas().array.as_ordered()
     if dtype.is_float():
         values = series.to_numpy(writable=True)
         return pd.arrays.FloatingArray(values, np.isnan(values))

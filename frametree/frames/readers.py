@@ -158,7 +158,7 @@ def from_polars(name: str, series: pl.Series) -> Column:
         raise UnsupportedColumn(name, series.dtype)
     series = series.alias("")  # Series methods read a name such as ^x$ as a pattern
     if kind == TEXT:
-        return from_arrow(name, series.to_arrow())
+        return replace(from_arrow(name, series.to_arrow()), ordered=series.dtype == pl.Enum)
     if kind in (BOOLEAN, NULL):
         codes = series.cast(pl.Int8).fill_null(-1).to_numpy()
         return Column(name, kind, [codes], labels=[False, True] if kind == BOOLEAN else [])
@@ -194,7 +194,9 @@ def _from_text(name: str, array: Any) -> Column:
 
 
 def _whole(array: Any) -> Any:
-    return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
+    if not isinstance(array, pa.ChunkedArray):
+        return array
+    return array.combine_chunks() if array.num_chunks else pa.nulls(0, array.type)
 
 
 def _codes(array: Any) -> Array:

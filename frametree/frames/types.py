@@ -94,7 +94,7 @@ def type_of(dtype: Any) -> ColumnType | None:
         return FLOAT64 if dtype == pl.Float64 else FLOAT32
     if dtype.is_integer():
         return INTEGER
-    if isinstance(dtype, pl.String | pl.Categorical | pl.Enum):
+    if dtype in (pl.String, pl.Categorical, pl.Enum):
         return TEXT
     if isinstance(dtype, pl.Decimal):
         return ColumnType("decimal", dtype.scale)
@@ -102,7 +102,7 @@ def type_of(dtype: Any) -> ColumnType | None:
         return ColumnType("datetime", _DIGITS[dtype.time_unit], dtype.time_zone)
     if isinstance(dtype, pl.Duration):
         return ColumnType("duration", _DIGITS[dtype.time_unit])
-    if isinstance(dtype, pl.Time):
+    if dtype == pl.Time:
         return ColumnType("time", 9)
     return {pl.Date: ColumnType("date"), pl.Boolean: BOOLEAN, pl.Null: NULL}.get(dtype.base_type())
 

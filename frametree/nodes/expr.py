@@ -3,12 +3,12 @@
 import functools
 import math
 import operator
-import re
 from fractions import Fraction
 
 import numpy as np
 import polars as pl
 
+from frametree.frames.frame import column_named
 from frametree.frames.types import ColumnType, exact_text, label_series
 from frametree.nodes.branches import Branch
 from frametree.nodes.cases import Case, as_cases, check_output
@@ -44,13 +44,6 @@ def tree_expression(tree: Tree, output: str) -> pl.Expr:
     return found.alias(output)
 
 
-def column_named(name: str) -> pl.Expr:
-    """`pl.col`, but `*` and `^x$` are names, not patterns."""
-    is_pattern = name == "*" or (name.startswith("^") and name.endswith("$"))
-    escaped = re.sub(r"[^\w]", lambda found: f"\\x{{{ord(found[0]):x}}}", name)
-    return pl.col(f"^{escaped}$" if is_pattern else name)
-
-
 def _first_match(whens: list[tuple[pl.Expr, pl.Expr]], otherwise: pl.Expr) -> pl.Expr:
     if len(whens) > _CHAIN:
         half = len(whens) // 2
@@ -69,7 +62,7 @@ def _test(branch: Branch) -> pl.Expr:
     if branch.operator in (IS_MISSING, IS_PRESENT):
         return missing if branch.operator == IS_MISSING else ~missing
     if branch.operator > ABOVE:
-        passes = _among(column, branch)
+        passes = _among(column, branch).fill_null(False)
         passes = passes if branch.operator == IN else ~passes & ~missing
     else:
         cut = branch.cut
@@ -112,11 +105,13 @@ def _among(column: pl.Expr, branch: Branch) -> pl.Expr:
     elif kind.is_float:  # a Float32's level is its shortest digits: 0.1, not 0.10000000149
         column = column.cast(pl.String).cast(pl.Float64)
         levels = pl.Series([float(label) for label in labels])
-    elif kind.name != "decimal":
-        if max(abs(int(label)) for label in labels) < 2**53:
-            column, levels = column.cast(pl.Float64), levels.cast(pl.Float64)
-        else:
-            column, levels = column.cast(pl.Int128, strict=False), levels.cast(pl.Int128)
+    elif kind.name == "decimal":  # a value with more places must not round to a level
+        rounded = column.cast(kind.dtype, strict=False)
+        column = pl.when(rounded == column).then(rounded)
+    elif max(abs(int(label)) for label in labels) < 2**53:
+        column, levels = column.cast(pl.Float64), levels.cast(pl.Float64)
+    else:
+        column, levels = column.cast(pl.Int128, strict=False), levels.cast(pl.Int128)
     return column.is_in(pl.lit(levels.implode()).first())
 
 
