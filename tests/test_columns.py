@@ -230,6 +230,12 @@ def test_the_targets_type_sets_the_task_and_the_predictions_type(frame, y, task)
     assert type(predicted[0]) is (float if task == "regression" else type(y[0]))
 
 
+def test_python_objects_keep_their_type_and_precision():
+    moments = pd.Series([pd.Timestamp(1), pd.Timestamp(2)], dtype=object)
+    data = pd.DataFrame({"x": moments, "y": DAYS[:2]})
+    assert ft.predict(data, ft.fit_id3(data, "y")).tolist() == DAYS[:2]
+
+
 def test_rows_without_a_target_are_left_out_with_one_warning(frame):
     data = frame({"x": [1, 2, 3, 4], "y": [2.0, None, np.nan, 4.0]})
     with pytest.warns(ft.DataWarning, match="2 rows with no 'y'") as caught:

@@ -28,7 +28,10 @@ def to_series(series: pl.Series, frame: Frame) -> Any:
     if frame.library == "pandas":
         import pandas as pd
 
-        values = series.to_numpy(writable=True) if _fits_numpy(series) else series.to_pandas().array
+        if _fits_numpy(series):
+            values = series.to_numpy(writable=True)
+        else:
+            values = series.to_pandas(date_as_object=True).array
         return pd.Series(values, frame.data.index, name=series.name, copy=False)
     return pa.chunked_array([series.to_arrow()]) if frame.library == "pyarrow" else series
 
@@ -70,7 +73,7 @@ def _nullable(series: pl.Series) -> Any:
         values = series.to_numpy(writable=True)
         return pd.arrays.FloatingArray(values, np.isnan(values))
     if not dtype.is_integer() and dtype != pl.Boolean:
-        return series.to_pandas().array
+        return series.to_pandas(date_as_object=True).array
     missing = np.zeros(len(series), bool)
     if series.has_nulls():
         missing = series.is_null().to_numpy(writable=True)

@@ -88,6 +88,8 @@ def _from_objects(name: str, series: Any, values: Array) -> Any:
     examples = dict(zip(map(type, present), present, strict=True))
     kinds = {next((k for k in _OBJECT_KINDS if issubclass(t, k)), t) for t in examples}
     if array is not None and len(kinds) < 2:
+        if kinds == {dt.datetime} and any(getattr(value, "nanosecond", 0) for value in present):
+            return pa.array(values, pa.timestamp("ns", array.type.tz), missing)
         return array
     if kinds <= {Integral}:
         with suppress(pa.ArrowException):

@@ -198,7 +198,7 @@ def label_series(kind: ColumnType, labels: Any) -> pl.Series:
     if kind.dtype.is_temporal():
         stored = [int(parse_exact(kind, label) / kind.step) for label in labels]
         return pl.Series(stored, dtype=pl.Int64).cast(kind.dtype)
-    if kind.name == "integer" and max(labels, default=0) >= 2**63:
+    if kind.name == "integer" and not all(-(2**63) <= label < 2**63 for label in labels):
         is_unsigned = min(labels) >= 0 and max(labels) < 2**64
         return pl.Series(list(labels), dtype=pl.UInt64 if is_unsigned else pl.Int128)
     return pl.Series(list(labels), dtype=kind.dtype)
