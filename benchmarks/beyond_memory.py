@@ -52,8 +52,15 @@ def disk(folder):
         paths = files(folder, millions)
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:
             whole, fitting, peak = fresh.submit(fit_files, paths, limit).result()
-        how = "memory_limit 1 GB" if limit else f"in memory ({fitting / millions:.2f} s a million once loaded)"
-        print(f"{millions}M rows, {how}: {whole:.1f} s, {whole / millions:.2f} s a million, peak {peak:.2f} GB", flush=True)
+        how = (
+            "memory_limit 1 GB"
+            if limit
+            else f"in memory ({fitting / millions:.2f} s a million once loaded)"
+        )
+        print(
+            f"{millions}M rows, {how}: {whole:.1f} s, {whole / millions:.2f} s a million, peak {peak:.2f} GB",
+            flush=True,
+        )
 
 
 def spark(folder):
@@ -63,15 +70,27 @@ def spark(folder):
 
     os.environ |= {"PYSPARK_PYTHON": sys.executable, "SPARK_LOCAL_IP": "127.0.0.1"}
     builder = SparkSession.builder.master("local[2]").config("spark.driver.memory", "6g")
-    session = builder.config("spark.ui.enabled", False).config("spark.ui.showConsoleProgress", False).getOrCreate()
+    session = (
+        builder.config("spark.ui.enabled", False)
+        .config("spark.ui.showConsoleProgress", False)
+        .getOrCreate()
+    )
     session.sparkContext.setLogLevel("ERROR")
     mllib = DecisionTreeRegressor(labelCol="y", maxDepth=8, minInstancesPerNode=20, maxBins=256)
     assembler = VectorAssembler(inputCols=FEATURES, outputCol="features")
     for millions in (1, 5, 5):  # the first warms both up
-        data, limit = session.read.parquet(*files(folder, millions)), millions * MILLION_ROWS_BYTES // 10
-        ours = timed(lambda data=data, limit=limit: ft.fit_tree(data, "y", memory_limit=limit, **OPTIONS))
+        data, limit = (
+            session.read.parquet(*files(folder, millions)),
+            millions * MILLION_ROWS_BYTES // 10,
+        )
+        ours = timed(
+            lambda data=data, limit=limit: ft.fit_tree(data, "y", memory_limit=limit, **OPTIONS)
+        )
         theirs = timed(lambda data=data: mllib.fit(assembler.transform(data)))
-        print(f"{millions}M rows: frametree {ours:.1f} s, MLlib {theirs:.1f} s, {theirs / ours:.2f}x", flush=True)
+        print(
+            f"{millions}M rows: frametree {ours:.1f} s, MLlib {theirs:.1f} s, {theirs / ours:.2f}x",
+            flush=True,
+        )
 
 
 if __name__ == "__main__":

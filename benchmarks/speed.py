@@ -34,7 +34,9 @@ ODD_SHAPES = {
 }
 
 
-def fitting(make, classes=0, fit=ft.fit_tree, options=DEPTH_8, rivals=tuple(peers.ALL), job=(8, 20)):
+def fitting(
+    make, classes=0, fit=ft.fit_tree, options=DEPTH_8, rivals=tuple(peers.ALL), job=(8, 20)
+):
     """A job is a pandas frame, our call on it in either library, and each peer's call."""
     data = make()
     ours = partial(fit, target="y", task="classification" if classes else "regression", **options)
@@ -52,7 +54,11 @@ def predicting(rows, depth, min_leaf, rivals):
     trees = {pd.DataFrame: tree, pl.DataFrame: pl.from_pandas(tree)}
     print(f"    ({tree['is_leaf'].sum():,} leaves)")
     fitted = {name: peers.ALL[name](train, 0, depth, min_leaf) for name in rivals}
-    return data, lambda rows: ft.predict(rows, trees[type(rows)]), {n: partial(p, data) for n, p in fitted.items()}
+    return (
+        data,
+        lambda rows: ft.predict(rows, trees[type(rows)]),
+        {n: partial(p, data) for n, p in fitted.items()},
+    )
 
 
 def exploring(rows, ours, peer=None):
@@ -75,23 +81,52 @@ def fit_jobs():
     for rows in (400, 10_000, 100_000, 1_000_000, 10_000_000):
         rivals = ["scikit-learn"] if rows == 400 else FAST if rows > 10**6 else peers.ALL
         for task, classes in (("regression", 0), ("two classes", 2)):
-            yield f"depth 8, {rows:,} rows, {task}", partial(fitting, partial(table, rows, task), classes, rivals=rivals)
+            yield (
+                f"depth 8, {rows:,} rows, {task}",
+                partial(fitting, partial(table, rows, task), classes, rivals=rivals),
+            )
     binary = DEPTH_8 | {"categorical": "binary"}
-    yield "depth 8, binary splits, 1,000,000", partial(fitting, partial(table, 10**6), options=binary, rivals=FAST)
+    yield (
+        "depth 8, binary splits, 1,000,000",
+        partial(fitting, partial(table, 10**6), options=binary, rivals=FAST),
+    )
     for shape, rows in ODD_SHAPES.items():
-        yield f"depth 8, {shape}, {rows:,}", partial(fitting, partial(table, rows, shape=shape), 20 * (shape == "20 classes"))
+        yield (
+            f"depth 8, {shape}, {rows:,}",
+            partial(fitting, partial(table, rows, shape=shape), 20 * (shape == "20 classes")),
+        )
     if "FRAMETREE_DATA" in os.environ:
         for name, target in (("flights", "arr_delay"), ("flights_3m", "delay")):
             yield f"depth 8, {name}", partial(fitting, partial(flights, name, target), rivals=FAST)
     against = partial(partial, fitting, rivals=["scikit-learn"])
     for task, classes in (("regression", 0), ("two classes", 2)):
-        yield f"default options, 1,000,000, {task}", against(partial(table, 10**6, task), classes, options={}, job=(None, 5))
-        yield f"fit_cart in full, 100,000, {task}", against(partial(table, 10**5, task), classes, ft.fit_cart, {}, job=(None, 1))
+        yield (
+            f"default options, 1,000,000, {task}",
+            against(partial(table, 10**6, task), classes, options={}, job=(None, 5)),
+        )
+        yield (
+            f"fit_cart in full, 100,000, {task}",
+            against(partial(table, 10**5, task), classes, ft.fit_cart, {}, job=(None, 1)),
+        )
     linear = {"leaves": "linear", "max_depth": 4, "max_p": None}
     for shape in ("plain", "noise target"):
         eight = lambda shape=shape: table(10**5, shape=shape)[[*(f"x{j}" for j in range(8)), "y"]]  # noqa: E731
-        yield f"model tree, depth 4, 100,000 x 8, {shape}", against(eight, options=linear, job=(4, 5))
-    yield "fit_id3, 100,000", partial(fitting, partial(table, 10**5, "two classes"), 2, ft.fit_id3, {}, ["scikit-learn"], (None, 1))
+        yield (
+            f"model tree, depth 4, 100,000 x 8, {shape}",
+            against(eight, options=linear, job=(4, 5)),
+        )
+    yield (
+        "fit_id3, 100,000",
+        partial(
+            fitting,
+            partial(table, 10**5, "two classes"),
+            2,
+            ft.fit_id3,
+            {},
+            ["scikit-learn"],
+            (None, 1),
+        ),
+    )
 
 
 def other_jobs():
@@ -100,28 +135,59 @@ def other_jobs():
     yield "predict, 100 rows, depth 8", partial(predicting, 100, 8, 20, ["scikit-learn"])
     tables = {
         "contingency": (lambda d: ft.contingency(d, "c2", "c3"), crosstab),
-        "chi_square": (lambda d: ft.chi_square(d, "c2", "c3"), lambda d: stats.chi2_contingency(crosstab(d), False)),
-        "entropy": (lambda d: ft.entropy(d, "c3"), lambda d: stats.entropy(d["c3"].value_counts(), base=2)),
+        "chi_square": (
+            lambda d: ft.chi_square(d, "c2", "c3"),
+            lambda d: stats.chi2_contingency(crosstab(d), False),
+        ),
+        "entropy": (
+            lambda d: ft.entropy(d, "c3"),
+            lambda d: stats.entropy(d["c3"].value_counts(), base=2),
+        ),
         "information_gain": (lambda d: ft.information_gain(d, "y"), None),
         "scan_thresholds": (lambda d: ft.scan_thresholds(d, "y", "x0"), None),
     }
     for name, calls in tables.items():
         for rows in (400, 1_000_000):
             yield f"{name}, {rows:,}", partial(exploring, rows, *calls)
-    uses = {name: getattr(ft, name) for name in ("augment", "evaluate", "refit", "rank_splits", "stability")}
+    uses = {
+        name: getattr(ft, name)
+        for name in ("augment", "evaluate", "refit", "rank_splits", "stability")
+    }
     uses["regrow"] = lambda data, tree: ft.regrow(data, tree, node=1, feature="x9")
     uses["plot_split"] = ft.plot_split
     uses["cross_validate"] = lambda data, _: ft.cross_validate(data, "y")
     uses["pruning_path"] = lambda data, _: ft.pruning_path(data, "y")
     for name, call in uses.items():
         yield f"{name}, 100,000", partial(with_tree, 100_000, call)
-    views = ["to_text", "rules", "importance", "coefficients", "to_html", "to_dot", "to_dict", "to_sql", "to_expr", "plot_tree", "plot_segments"]
+    views = [
+        "to_text",
+        "rules",
+        "importance",
+        "coefficients",
+        "to_html",
+        "to_dot",
+        "to_dict",
+        "to_sql",
+        "to_expr",
+        "plot_tree",
+        "plot_segments",
+    ]
     reads = {name: getattr(ft, name) for name in views}
-    reads |= {f"prune {k}": partial(ft.prune, **{k: v}) for k, v in {"cp": 1e-3, "max_p": 0.01, "max_leaves": 30}.items()}
+    reads |= {
+        f"prune {k}": partial(ft.prune, **{k: v})
+        for k, v in {"cp": 1e-3, "max_p": 0.01, "max_leaves": 30}.items()
+    }
     for name, read in reads.items():
         for rows in (1_000, 10_000):
-            fit = partial(ft.fit_cart, leaves="linear", regressors="x1") if name == "coefficients" else ft.fit_cart
-            yield f"{name}, full tree of {rows:,}", partial(with_tree, rows, lambda _, tree, read=read: read(tree), fit)
+            fit = (
+                partial(ft.fit_cart, leaves="linear", regressors="x1")
+                if name == "coefficients"
+                else ft.fit_cart
+            )
+            yield (
+                f"{name}, full tree of {rows:,}",
+                partial(with_tree, rows, lambda _, tree, read=read: read(tree), fit),
+            )
 
 
 def main(*arguments):
@@ -139,7 +205,9 @@ def main(*arguments):
         line = f"{name}: pandas {times[0] * 1e3:.1f} ms, Polars {times[1] * 1e3:.1f} ms"
         line += f", +{memory:.0f} MB on {data.memory_usage().sum() / 1e6:.0f} MB"
         del in_polars
-        others = {peer: seconds(call) for peer, call in rivals.items() if "--no-peers" not in arguments}
+        others = {
+            peer: seconds(call) for peer, call in rivals.items() if "--no-peers" not in arguments
+        }
         for peer in sorted(others, key=others.get):
             line += f" | {peer} {others[peer] * 1e3:.1f} ms, {others[peer] / times.max():.1f}x"
         print(line, flush=True)

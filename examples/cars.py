@@ -5,6 +5,9 @@ from vega_datasets import data
 
 import frametree as ft
 
-cars = pd.read_json(data.cars.filepath, convert_dates=["Year"]).rename(columns={"Miles_per_Gallon": "mpg"})
+cars = pd.read_json(data.cars.filepath, dtype=False)
+cars = cars.rename(columns={"Miles_per_Gallon": "mpg"}).assign(
+    Year=cars["Year"].str[:4].astype(int)
+)
 tree = cars.pipe(ft.fit_tree, target="mpg")
 print(tree.pipe(ft.to_text))

@@ -1,0 +1,94 @@
+"""What a fresh process imports and compiles, and the stated limits."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+
+import frametree as ft
+
+SMALL_FIT = """
+import sys, numpy as np, polars as pl, frametree as ft
+x = np.random.default_rng(0).normal(size=(300, 4))
+data = pl.DataFrame(x).with_columns(y=pl.col("column_0") > 0)
+tree = ft.fit_tree(data, "y")
+"""
+
+
+def run(code, **variables):
+    variables = os.environ | {"PYTHONPATH": str(Path(ft.__file__).parents[1])} | variables
+    done = subprocess.run(
+        [sys.executable, "-c", code], env=variables, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout.strip()
+
+
+def test_importing_loads_no_heavy_library():
+    heavy = "{'numpy', 'pandas', 'polars', 'pyarrow', 'scipy', 'numba'}"
+    assert run(f"import sys, frametree; print({heavy} & set(sys.modules))") == "set()"
+
+
+def test_a_small_fit_needs_no_compiler(tmp_path):
+    code = SMALL_FIT + "ft.predict(data, tree), ft.to_text(tree); print('numba' in sys.modules)"
+    assert run(code, NUMBA_CACHE_DIR=str(tmp_path)) == "False"
+
+
+def test_compiled_code_runs_where_no_folder_is_writable(tmp_path):
+    code = """
+import tempfile
+def refuse(*args, **kwargs):
+    raise PermissionError
+tempfile.TemporaryFile = refuse  # how numba tries a folder
+"""
+    code += (
+        SMALL_FIT
+        + "print(ft.predict(pl.concat([data] * 10_000), tree).sum() == 10_000 * data['y'].sum())"
+    )
+    assert run(code, NUMBA_CACHE_DIR=str(tmp_path)) == "True"
+    assert not list(tmp_path.rglob("*.nbi"))
+
+
+def test_fits_on_several_threads_agree():
+    from concurrent.futures import ThreadPoolExecutor
+
+    data = pl.DataFrame(np.random.default_rng(0).normal(size=(30_000, 5)))
+    with ThreadPoolExecutor(3) as pool:
+        trees = list(pool.map(lambda _: ft.fit_cart(data, "column_0", max_depth=5), range(3)))
+    assert (
+        trees[0]["condition"].to_list()
+        == trees[1]["condition"].to_list()
+        == trees[2]["condition"].to_list()
+    )
+
+
+@pytest.mark.parametrize(
+    ("columns", "options", "message"),
+    [
+        ({"x": range(501), "y": [f"c{i}" for i in range(501)]}, {}, "limit is 500"),
+        ({"x": [f"c{i}" for i in range(65_001)], "y": range(65_001)}, {}, "65,000 levels"),
+        ({"x": [1, 2], "y": [0, 1e61]}, {}, "Change its unit"),
+        ({"x": [1, 2], "y": [0, 1e-61]}, {}, "Change its unit"),
+        (
+            {f"x{j}": [1, 2] for j in range(101)} | {"y": [2, 3]},
+            {"leaves": "linear"},
+            "limit is 100",
+        ),
+    ],
+)
+def test_input_past_a_limit_is_refused(frame, columns, options, message):
+    with pytest.raises(ft.FrametreeError, match=message):
+        ft.fit_cart(frame(columns), "y", **options)
+
+
+def test_input_at_the_limits_is_fitted(frame):
+    level = np.arange(65_000)
+    data = frame({"x": [f"c{i}" for i in level], "y": level % 2 * 5.0, "kind": level % 500})
+    assert list(ft.fit_cart(data, "y", features="x")["n"]) == [65_000, 32_500, 32_500]
+    assert ft.fit_cart(data, "kind", features="y", task="classification")["impurity"][
+        1
+    ] == pytest.approx(1 - 1 / 250)

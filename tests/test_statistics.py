@@ -1,0 +1,108 @@
+"""Small, seeded versions of benchmarks/calibration.py, and the formulas of docs/statistics.md."""
+
+import numpy as np
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+from scipy import stats
+
+import frametree as ft
+from frametree.splits.significance import chi_square_evidence
+
+
+def decoys(rng, n):
+    def levels(count):
+        return [f"level {i}" for i in rng.integers(count, size=n)]
+
+    columns = {}
+    for i in range(2):
+        columns |= {f"number {i}": rng.normal(size=n), f"flag {i}": rng.random(n) < 0.5}
+        columns |= {f"ten {i}": levels(10), f"fifty {i}": levels(50)}
+    return pl.DataFrame(columns)
+
+
+@pytest.mark.parametrize("dof", [1, 2, 7, 49, 5000])
+def test_the_chi_square_tail_is_scipys_and_stays_finite(dof):
+    for s in (1e-6, 0.5, dof, dof + 1.9, dof + 2.1, dof + 300, dof + 1100):
+        assert chi_square_evidence(s, dof) == pytest.approx(
+            -stats.chi2.logsf(s, dof), rel=1e-9, abs=1e-12
+        )
+    assert chi_square_evidence(1e9, dof) == pytest.approx(5e8, rel=1e-3)
+
+
+def test_the_corrected_p_value_follows_the_manual(frame):
+    counts = np.array([[40, 60], [70, 30]])
+    data = {"x": ["a", "a", "b", "b"], "y": [0, 1, 0, 1], "same": [1] * 4, "n": counts.ravel()}
+    g = stats.chi2_contingency(counts, correction=False, lambda_="log-likelihood")
+    q = stats.chi2.sf(g.statistic / (1 + (0.25 / g.expected_freq).sum()), 1)
+    p = 1 - (1 - q) * np.exp(-q * 2.5 / np.sqrt(90))
+    tree = ft.fit_tree(frame(data), "y", counts="n")
+    assert tree["p_adjusted"][0] == pytest.approx(p * 2 * 1.5)
+
+
+TARGETS = {
+    "balanced": lambda rng, n: rng.random(n) < 0.5,
+    "rare": lambda rng, n: rng.random(n) < 0.03,
+    "normal": lambda rng, n: rng.normal(size=n),
+    "log-normal": lambda rng, n: rng.lognormal(0, 1.5, n),
+}
+
+
+@pytest.mark.parametrize("weights", [None, "w"])
+@pytest.mark.parametrize("target", TARGETS)
+def test_noise_gives_one_leaf(target, weights):
+    rng, single = np.random.default_rng(0), 0
+    for _ in range(100):
+        data = decoys(rng, 500).with_columns(y=TARGETS[target](rng, 500), w=rng.lognormal(size=500))
+        single += len(ft.fit_tree(data, "y", weights=weights)) == 1
+    assert single >= 88
+
+
+def test_noise_about_a_plane_gives_one_linear_leaf():
+    rng, single = np.random.default_rng(0), 0
+    for _ in range(50):
+        data = decoys(rng, 1000).with_columns(y=pl.col("number 0") * 9 + rng.lognormal(size=1000))
+        single += len(ft.fit_tree(data, "y", leaves="linear")) == 1
+    assert single >= 43
+
+
+def test_no_kind_of_column_is_favoured_on_noise():
+    rng, roots = np.random.default_rng(0), []
+    for _ in range(200):
+        data = decoys(rng, 500).with_columns(y=rng.lognormal(size=500))
+        roots.append(ft.fit_tree(data, "y", max_p=None, max_depth=1)["split_feature"][0].split()[0])
+    assert max(map(roots.count, roots)) < 100
+
+
+def test_levels_that_differ_get_a_branch_each_and_alike_ones_share(frame):
+    rng = np.random.default_rng(0)
+    means = {"a": 0, "b": 0, "c": 1, "d": 2, "e": 3, "f": 3}
+    level = rng.choice(list(means), 3000)
+    tree = ft.fit_tree(frame({"x": level, "y": rng.normal([means[v] for v in level])}), "y")
+    assert list(tree["condition"][1:]) == ["x in {a, b}", "x = c", "x = d", "x in {e, f}"]
+
+
+PAIRS = {
+    "flags": (lambda rng, n: rng.random(n) < 0.5, lambda x: x),
+    "numbers": (lambda rng, n: rng.normal(size=n), lambda x: x > 0),
+    "levels": (lambda rng, n: rng.choice(list("abcd"), n), lambda x: np.isin(x, ["a", "c"])),
+}
+
+
+@pytest.mark.parametrize("numeric", [False, True])
+@pytest.mark.parametrize("kind", PAIRS)
+def test_xor_among_decoys_is_found_and_explained(kind, numeric):
+    rng, (draw, side) = np.random.default_rng(1), PAIRS[kind]
+    a, b = draw(rng, 1000), draw(rng, 1000)
+    truth = side(a) ^ side(b)
+    y = rng.normal(truth, 0.5) if numeric else truth ^ (rng.random(1000) < 0.1)
+    data = decoys(rng, 1000).with_columns(a=pl.Series(a), b=pl.Series(b), y=y)
+    tree = ft.fit_tree(data, "y")
+    root = tree.row(0, named=True)
+    assert (root["split_feature"], root["interaction"]) == ("a", "b")
+    assert root["p_adjusted"] < 1e-20 < root["p_value"]
+    assert tree["is_leaf"].sum() <= 6
+    assert ((ft.predict(data, tree).cast(float).to_numpy() > 0.5) == truth).mean() > 0.98
+    assert_frame_equal(ft.prune(tree, max_p=0.05), tree)
+    assert_frame_equal(ft.fit_tree(data.reverse(), "y", engine="groupby"), tree)
+    assert "with b" in ft.to_text(tree)
