@@ -71,8 +71,8 @@ def test_fits_on_several_threads_agree():
     [
         ({"x": range(501), "y": [f"c{i}" for i in range(501)]}, {}, "limit is 500"),
         ({"x": [f"c{i}" for i in range(65_001)], "y": range(65_001)}, {}, "65,000 levels"),
-        ({"x": [1, 2], "y": [0, 1e61]}, {}, "Change its unit"),
-        ({"x": [1, 2], "y": [0, 1e-61]}, {}, "Change its unit"),
+        ({"x": [1, 2], "y": [0.0, 1e61]}, {}, "Change its unit"),
+        ({"x": [1, 2], "y": [0.0, 1e-61]}, {}, "Change its unit"),
         (
             {f"x{j}": [1, 2] for j in range(101)} | {"y": [2, 3]},
             {"leaves": "linear"},

@@ -109,7 +109,8 @@ def _vote(rows: Rows, plan: Plan, tree: Tree, votes: dict[int, _Votes]) -> None:
     for nodes, frontier, own in each_level(rows, plan, tree):
         splits, column = best_splits(rows, rule, frontier), own.tests[:, p.COLUMN]
         paired = (tree.interaction[nodes] != NONE) & splits.found
-        partner = try_pairs(rows, plan, rule, frontier, paired, splits, np.ones(len(nodes)))
+        depth = int(tree.depth[nodes[0]])
+        partner = try_pairs(rows, plan, rule, frontier, depth, paired, splits, np.ones(len(nodes)))
         chosen, agrees = found_column(splits.tests), found_column(splits.tests) == column
         # Either column of a pair may come first.
         for node, j in zip(
