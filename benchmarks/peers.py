@@ -68,7 +68,7 @@ def xgboost_exact(*job):
 def ydf_cart(data, classes, depth, min_leaf):
     task = ydf.Task.CLASSIFICATION if classes else ydf.Task.REGRESSION
     learner = ydf.CartLearner(
-        "y", task=task, max_depth=depth + 1, min_examples=min_leaf, validation_ratio=0
+        "y", task=task, max_depth=depth + 1, min_examples=min_leaf, validation_ratio=0.0
     )
     return learner.train(data).predict
 

@@ -29,7 +29,10 @@ HUGE = [2**63 + 1, 2**63 + 2, 2**63 + 3, 2**63 + 4, None]
 
 
 def in_pandas(values, *dtypes):
-    return [pd.Series(values, dtype=pd.ArrowDtype(d) if isinstance(d, pa.DataType) else d) for d in dtypes]
+    return [
+        pd.Series(values, dtype=pd.ArrowDtype(d) if isinstance(d, pa.DataType) else d)
+        for d in dtypes
+    ]
 
 
 def in_polars(values, *dtypes):
@@ -96,7 +99,9 @@ COLUMNS = {
     "x <= 1h": [
         *in_pandas(SPANS, "m8[s]", "m8[ns]", object, pa.duration("ms")),
         *in_polars(SPANS, pl.Duration("ms")),
-        pa.array([span and (0, 0, span.seconds * 10**9) for span in SPANS], pa.month_day_nano_interval()),
+        pa.array(
+            [span and (0, 0, span.seconds * 10**9) for span in SPANS], pa.month_day_nano_interval()
+        ),
     ],
     "x = a": [
         *in_pandas(WORDS, object, "string[python]", "string[pyarrow]", "category", pa.string()),
@@ -280,7 +285,9 @@ def test_text_that_is_not_unicode_is_refused():
         ft.fit_cart(table(pd.Series(["a", "caf\udce9"], dtype=object), [2.0, 3.0]), "y")
 
 
-@pytest.mark.parametrize("x", [[None, None], pl.Series([None, None], dtype=pl.String), [np.nan] * 2])
+@pytest.mark.parametrize(
+    "x", [[None, None], pl.Series([None, None], dtype=pl.String), [np.nan] * 2]
+)
 def test_a_column_with_no_values(frame, x):
     assert len(ft.fit_cart(frame({"x": x, "y": [2.0, 4.0]}), "y")) == 1
     for fitted in ([1, 2], ["a", "b"], DAYS[:2], [True, False]):

@@ -150,7 +150,9 @@ def test_the_where_clause_of_a_deep_leaf_is_short(deep):
 
 def test_sqlite_reads_the_times_that_pandas_writes():
     moments = pd.date_range("2021-03-28", periods=8, freq="1800500ms", tz="Europe/Paris")
-    data = pd.DataFrame({"zoned": moments, "naive": moments.tz_localize(None), "y": list("ABABABAB")})
+    data = pd.DataFrame(
+        {"zoned": moments, "naive": moments.tz_localize(None), "y": list("ABABABAB")}
+    )
     with closing(sqlite3.connect(":memory:")) as connection:
         data.to_sql("t", connection)
         for feature in ("zoned", "naive"):
@@ -186,9 +188,18 @@ def test_sql_reads_like_the_tree(frame):
         (pl.Series([1.0, 2.5, 3.0]), pl.Series([1, 2, 3], dtype=pl.UInt8)),
         (pl.Series([False, True, True]), pl.Series([0, 1, 2])),
         (pl.Series(list("abc")), pl.Series(list("cz"), dtype=pl.Enum(list("zc")))),
-        (pl.Series([1, 2, 3]).cast(pl.Date), pl.Series([86_400_000, 86_400_001]).cast(pl.Datetime("ms"))),
-        (pl.Series([0, 86_400_001, 10**9]).cast(pl.Datetime("ms")), pl.Series([0, 1, 2]).cast(pl.Date)),
-        (pl.Series([1, 2, 3]).cast(pl.Duration("ms")), pl.Series([10**6, 10**6 + 1]).cast(pl.Duration("ns"))),
+        (
+            pl.Series([1, 2, 3]).cast(pl.Date),
+            pl.Series([86_400_000, 86_400_001]).cast(pl.Datetime("ms")),
+        ),
+        (
+            pl.Series([0, 86_400_001, 10**9]).cast(pl.Datetime("ms")),
+            pl.Series([0, 1, 2]).cast(pl.Date),
+        ),
+        (
+            pl.Series([1, 2, 3]).cast(pl.Duration("ms")),
+            pl.Series([10**6, 10**6 + 1]).cast(pl.Duration("ns")),
+        ),
         (pl.Series([dt.date(1500, 1, 1), dt.date(2500, 1, 1), dt.date(9999, 12, 31)]),) * 2,
     ],
 )

@@ -100,7 +100,7 @@ def test_pandas_gets_nullable_types():
 def test_round_trips_predict_alike(fit, draw):
     data, tree = fit
     rows = pl.concat([data, draw.draw(new_rows(data))])
-    
+
     def added(table):
         return ft.augment(rows, table)[:, rows.width :]
 

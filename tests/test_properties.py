@@ -179,7 +179,10 @@ def test_a_cut_between_any_two_of_many_values_is_found():
     x = np.random.default_rng(0).permutation(50_000)
     for cut in range(20_000, 20_005):
         data = pl.DataFrame({"x": x + 0.5, "y": x > cut})
-        assert ft.fit_cart(data, "y", engine="compiled")["n"].to_list()[1:] == [cut + 1, 49_999 - cut]
+        assert ft.fit_cart(data, "y", engine="compiled")["n"].to_list()[1:] == [
+            cut + 1,
+            49_999 - cut,
+        ]
 
 
 @pytest.mark.parametrize("threads", [1, 5])

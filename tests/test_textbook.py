@@ -96,7 +96,9 @@ def test_xor_is_learnt_though_no_first_split_gains(frame):
 
 
 def test_chi_square_pruning_undoes_overfitting():
-    bits = pl.DataFrame(list(itertools.product([False, True], repeat=5)), list("abcde"), orient="row")
+    bits = pl.DataFrame(
+        list(itertools.product([False, True], repeat=5)), list("abcde"), orient="row"
+    )
     rng, errors = np.random.default_rng(0), []
     for _ in range(60):
         full = ft.fit_id3(bits.with_columns(y=pl.col("e") ^ pl.Series(rng.random(32) < 0.25)), "y")

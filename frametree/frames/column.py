@@ -116,7 +116,7 @@ class Column:
         if lookup == list(range(len(lookup))):
             recoded = self.values.astype(np.int32, copy=False)
         else:
-            recoded = np.array([*lookup, -1], np.int32)[self.values]
+            recoded = np.array([*lookup, -1], np.int32).take(self.values)
         return replace(self, parts=[recoded], labels=list(codes))
 
 

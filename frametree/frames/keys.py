@@ -18,6 +18,7 @@ from frametree.runtime.primitives import (
     Array,
     bits_of,
     float_of,
+    pick,
     read_byte,
     read_float32,
     read_int32,
@@ -65,15 +66,14 @@ def make_store(columns: Sequence[Column]) -> Store:
 @inlined
 def _float_key(bits: int) -> int:
     size = bits & HIGHEST
-    key = -size if bits < 0 else size
-    return MISSING if size > _INFINITY else key
+    return pick(size > _INFINITY, MISSING, pick(bits < 0, -size, size))
 
 
 @inlined
 def number_of(key: int, is_float: bool) -> float:
     """The key's value as the nearest float."""
     if is_float:
-        return float_of(-key | MISSING if key < 0 else key)
+        return float_of(pick(key < 0, -key | MISSING, key))
     return float(key)
 
 
@@ -86,33 +86,38 @@ def holds_floats(store: Store, column: int) -> bool:
 def gather_keys(store: Store, column: int, rows: Array, out: Array) -> None:
     """Write the keys of these rows to the start of `out`. Rising rows are read fastest."""
     storage, flags = store.columns[column, 0], store.columns[column, 1]
-    begin = end = address = 0
-    for i in range(len(rows)):
-        row = rows[unsigned(i)]
-        if row < begin or row >= end:
-            low, high = store.columns[column, 2], store.columns[column, 3]
-            while low < high:
-                middle = (low + high) >> 1
-                if row >= store.parts[middle, 1]:
-                    low = middle + 1
-                else:
-                    high = middle
-            begin, end, address = store.parts[low, 0], store.parts[low, 1], store.parts[low, 2]
-        if storage == _FLOAT64:
-            key = _float_key(read_int64(address, row - begin))
-        elif storage == _FLOAT32:
-            key = _float_key(bits_of(read_float32(address, row - begin)))
-        elif storage == _INT64:
-            key = read_int64(address, row - begin)
+    done = 0
+    while done < len(rows):
+        low, high = store.columns[column, 2], store.columns[column, 3]
+        while low < high:
+            middle = (low + high) >> 1
+            low, high = (
+                (middle + 1, high) if rows[done] >= store.parts[middle, 1] else (low, middle)
+            )
+        begin, end, address = store.parts[low, 0], store.parts[low, 1], store.parts[low, 2]
+        stop = len(rows)
+        if store.columns[column, 2] < store.columns[column, 3]:
+            stop = done + 1
+            while stop < len(rows) and begin <= rows[unsigned(stop)] < end:
+                stop += 1
+        # Plain loads come first, so that many wait for memory at once.
+        if storage == _FLOAT32:
+            for i in range(done, stop):
+                out[unsigned(i)] = bits_of(read_float32(address, rows[unsigned(i)] - begin))
+        elif storage < _INT32:
+            for i in range(done, stop):
+                out[unsigned(i)] = read_int64(address, rows[unsigned(i)] - begin)
         else:
-            key = read_int32(address, row - begin)
-            if storage == _CODES and key < 0:
-                key = MISSING
-        out[unsigned(i)] = key
+            for i in range(done, stop):
+                key = read_int32(address, rows[unsigned(i)] - begin)
+                out[unsigned(i)] = pick((key < 0) & (storage == _CODES), MISSING, key)
+        done = stop
+    for i in range(len(rows) if storage <= _FLOAT32 else 0):
+        out[unsigned(i)] = _float_key(int(out[unsigned(i)]))
     if flags:
         for i in range(len(rows)):
             absent = read_byte(flags, rows[unsigned(i)])
-            out[unsigned(i)] = MISSING if absent else out[unsigned(i)]
+            out[unsigned(i)] = pick(absent != 0, MISSING, out[unsigned(i)])
 
 
 def float_keys(numbers: Array) -> Array:

@@ -8,19 +8,25 @@ import polars as pl
 import pyarrow as pa
 
 from frametree.frames.frame import Frame
+from frametree.runtime.primitives import Array
 
 
-def to_library(columns: pl.DataFrame | Mapping[str, pl.Series], library: str) -> Any:
+# A result's column. In arrays NaN and masked entries are null; lists hold text.
+Values = pl.Series | Array | list[str | None]
+
+
+def to_library(columns: pl.DataFrame | Mapping[str, Values], library: str) -> Any:
     """A table in pandas (with nullable dtypes), pyarrow or Polars."""
     if isinstance(columns, pl.DataFrame):
         columns = columns.to_dict()
     if library == "pandas":
         import pandas as pd
 
-        return pd.DataFrame({name: _nullable(s) for name, s in columns.items()}, copy=False)
+        return pd.DataFrame({name: _nullable(v) for name, v in columns.items()}, copy=False)
+    series = {name: _series(values) for name, values in columns.items()}
     if library == "pyarrow":
-        return pa.table({name: _to_arrow(series) for name, series in columns.items()})
-    return pl.DataFrame(dict(columns))
+        return pa.table({name: _to_arrow(values) for name, values in series.items()})
+    return pl.DataFrame(series)
 
 
 def to_series(series: pl.Series, frame: Frame) -> Any:
@@ -61,22 +67,35 @@ def _fits_numpy(series: pl.Series) -> bool:
     return series.dtype in (pl.Float64, pl.Int64, pl.Boolean)
 
 
-def _nullable(series: pl.Series) -> Any:
+def _series(values: Values) -> pl.Series:
+    if isinstance(values, pl.Series):
+        return values
+    if isinstance(values, list):
+        return pl.Series(values, dtype=pl.String)
+    if isinstance(values, np.ma.MaskedArray):
+        return pl.Series(pa.array(values))
+    return pl.Series(values, nan_to_null=True)
+
+
+def _nullable(values: Values) -> Any:
     import pandas as pd
 
-    dtype, series = series.dtype, series.alias("")  # its methods read ^x$ as a pattern
-    if dtype == pl.String:
-        return pd.arrays.ArrowStringArray(series.to_arrow())
-    if dtype == pl.Enum:
-        return series.to_pandas().array.as_ordered()
-    if dtype.is_float():
-        values = series.to_numpy(writable=True)
-        return pd.arrays.FloatingArray(values, np.isnan(values))
-    if not dtype.is_integer() and dtype != pl.Boolean:
-        return series.to_pandas(date_as_object=True).array
-    missing = np.zeros(len(series), bool)
-    if series.has_nulls():
-        missing = series.is_null().to_numpy(writable=True)
-        series = series.fill_null(False if dtype == pl.Boolean else 0)
-    masked = pd.arrays.BooleanArray if dtype == pl.Boolean else pd.arrays.IntegerArray
-    return masked(series.to_numpy(writable=True), missing)
+    if isinstance(values, list):
+        return pd.arrays.ArrowStringArray(pa.array(values, pa.large_string()))
+    if isinstance(values, pl.Series):
+        dtype, series = values.dtype, values.alias("")  # its methods read ^x$ as a pattern
+        if dtype == pl.String:
+            return pd.arrays.ArrowStringArray(series.to_arrow())
+        if not (dtype.is_float() or dtype.is_integer() or dtype == pl.Boolean):
+            array = series.to_pandas(date_as_object=True).array
+            return array.as_ordered() if dtype == pl.Enum else array
+        if series.has_nulls() and not dtype.is_float():
+            filled = series.fill_null(False if dtype == pl.Boolean else 0).to_numpy()
+            values = np.ma.array(filled, mask=series.is_null().to_numpy())
+        else:
+            values = series.to_numpy()
+    stored = np.array(values)
+    if stored.dtype.kind == "f":
+        return pd.arrays.FloatingArray(stored, np.isnan(stored))
+    masked = pd.arrays.BooleanArray if stored.dtype.kind == "b" else pd.arrays.IntegerArray
+    return masked(stored, np.ma.getmaskarray(values).copy())

@@ -155,12 +155,17 @@ def _as_durations(intervals: Any) -> Any:
 
 
 def from_polars(name: str, series: pl.Series) -> Column:
-    kind = type_of(series.dtype)
+    dtype = series.dtype
+    kind = type_of(dtype)
     if kind is None:
-        raise UnsupportedColumn(name, series.dtype)
+        raise UnsupportedColumn(name, dtype)
+    if kind.is_float and dtype.base_type() in _STORED_AS and not series.has_nulls():
+        return Column(name, kind, _parts(series))
     series = series.alias("")  # Series methods read a name such as ^x$ as a pattern
+    if isinstance(dtype, pl.Categorical | pl.Enum):
+        return _from_categories(name, series)
     if kind == TEXT:
-        return replace(from_arrow(name, series.to_arrow()), ordered=series.dtype == pl.Enum)
+        return from_arrow(name, series.to_arrow())
     if kind in (BOOLEAN, NULL):
         codes = series.cast(pl.Int8).fill_null(-1).to_numpy()
         return Column(name, kind, [codes], labels=[False, True] if kind == BOOLEAN else [])
@@ -175,8 +180,28 @@ def from_polars(name: str, series: pl.Series) -> Column:
     if stored.dtype.base_type() not in _STORED_AS:
         narrow = stored.dtype in (pl.Int8, pl.Int16, pl.UInt8, pl.UInt16)
         stored = stored.cast(pl.Float32 if kind.is_float else pl.Int32 if narrow else pl.Int64)
-    parts = [_buffer(chunk) for chunk in stored.get_chunks() if len(chunk)]
-    return Column(name, kind, parts or [_buffer(stored)], missing)
+    return Column(name, kind, _parts(stored), missing)
+
+
+def _from_categories(name: str, series: pl.Series) -> Column:
+    dtype, stored = series.dtype, series.to_physical()
+    codes = (stored.cast(pl.Int32).fill_null(-1) if stored.has_nulls() else stored).to_numpy()
+    if isinstance(dtype, pl.Enum):
+        labels = dtype.categories.to_list()
+        return Column(
+            name, TEXT, [codes.astype(np.int32)], labels=labels, ordered=True, declared=True
+        )
+    # A Categorical's codes point into a pool that every other column shares.
+    levels = series.unique().drop_nulls()
+    pooled = levels.to_physical().to_numpy()
+    own = np.full(int(pooled.max(initial=0)) + 2, -1, np.int32)
+    own[pooled] = np.arange(len(pooled))
+    return Column(name, TEXT, [own.take(codes)], labels=levels.to_list(), declared=True)
+
+
+def _parts(stored: pl.Series) -> list[Array]:
+    chunks = stored.get_chunks() if stored.n_chunks() > 1 and len(stored) else [stored]
+    return [_buffer(chunk) for chunk in chunks if len(chunk) or len(chunks) == 1]
 
 
 def _buffer(chunk: pl.Series) -> Array:

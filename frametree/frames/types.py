@@ -4,6 +4,7 @@ An exact value is a float, or a Fraction of the type's unit: one, or one second.
 """
 
 import datetime as dt
+import functools
 import math
 import re
 from dataclasses import dataclass
@@ -88,6 +89,7 @@ FLOAT64, FLOAT32, INTEGER = ColumnType("float64"), ColumnType("float32"), Column
 TEXT, BOOLEAN, NULL = ColumnType("text"), ColumnType("boolean"), ColumnType("null")
 
 
+@functools.lru_cache(256)
 def type_of(dtype: Any) -> ColumnType | None:
     """The type of a Polars dtype; None for nested, binary and other types that cannot split."""
     if dtype.is_float():
@@ -107,6 +109,7 @@ def type_of(dtype: Any) -> ColumnType | None:
     return {pl.Date: ColumnType("date"), pl.Boolean: BOOLEAN, pl.Null: NULL}.get(dtype.base_type())
 
 
+@functools.lru_cache(256)  # both sides of a cut ask
 def number_text(number: float) -> str:
     """The shortest text that reads back as this float."""
     return repr(number).removesuffix(".0")

@@ -1,5 +1,6 @@
 """The test on the branch into a node, and its wording."""
 
+import functools
 import re
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
@@ -59,6 +60,7 @@ def conditions(tree: Tree) -> list[str | None]:
     return [None, *[_condition(*branch) for branch in _branches(tree, slice(1, None))]]
 
 
+@functools.lru_cache(4096, typed=True)
 def level_text(label: Label) -> str:
     """A level as typed, in quotes where it could be misread without them."""
     if isinstance(label, str):

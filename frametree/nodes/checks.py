@@ -78,11 +78,14 @@ def check_branches(tree: Tree) -> None:
         if not (isinstance(levels, list) and levels and taken.isdisjoint(levels)):
             require(False, overlap.format(parent))
         taken.update(levels)
-    for parent, taken in seen.items():
-        kind = tree.model.features[tree.split_feature[parent]].type
+    used: dict[int, set[object]] = {}
+    for position, taken in zip(tree.split_feature[list(seen)].tolist(), seen.values(), strict=True):
+        used.setdefault(position, set()).update(taken)
+    for position, taken in used.items():
+        name, kind = tree.model.features[position].name, tree.model.features[position].type
         plain = kind.name in ("boolean", "integer") or kind.is_float
         if kind.name != "decimal" and any(isinstance(level, str) == plain for level in taken):
-            require(False, f"a level under node {parent} is not of its column's type")
+            require(False, f"a level of {name!r} is not of its column's type")
     for node in children[(operator == AT_MOST) & np.isnan(cut)].tolist():
         parse_exact(tree.model.features[tree.feature[node]].type, tree.operand[node])
     rest = children[operator == NOT_IN]

@@ -6,7 +6,7 @@ import numpy as np
 
 from frametree.frames.keys import HIGHEST, MISSING, Store, gather_keys
 from frametree.runtime.jit import helper, inlined
-from frametree.runtime.primitives import Array, unsigned
+from frametree.runtime.primitives import Array, pick, unsigned
 
 COLUMN, BRANCHES, CUT, ON_MISSING, ON_OTHER, FIRST_LEVEL, END_LEVEL = range(7)
 _CHUNK = 512
@@ -41,10 +41,9 @@ def _level_branch(splits: Tests, first: int, end: int, other: int, key: int) -> 
     size = end - first
     while size > 1:
         half = size >> 1
-        first += half if splits.levels[unsigned(first + half)] <= key else 0
+        first += pick(splits.levels[unsigned(first + half)] <= key, half, 0)
         size -= half
-    found = int(splits.branch[unsigned(first)])
-    return found if splits.levels[unsigned(first)] == key else other
+    return pick(splits.levels[unsigned(first)] == key, splits.branch[unsigned(first)], other)
 
 
 @helper
@@ -64,16 +63,15 @@ def partition(
             gather_keys(store, spec[COLUMN], chunk, keys)
             for i in range(len(chunk)):
                 key, row = keys[unsigned(i)], chunk[unsigned(i)]
-                above = int(key > cut)
-                if key == MISSING:
-                    if on_missing < 0:
-                        scratch.branch[stopped] = row
-                        stopped += 1
-                        continue
-                    above = on_missing
-                else:
-                    low = max(low, (key & (above - 1)) | (MISSING & -above))
-                    high = min(high, (key & -above) | (HIGHEST & (above - 1)))
+                above = pick(key == MISSING, on_missing, pick(key > cut, 1, 0))
+                low, high = (
+                    max(low, pick(key > cut, MISSING, key)),
+                    min(high, pick(key > cut, key, HIGHEST)),
+                )
+                if above < 0:
+                    scratch.branch[stopped] = row
+                    stopped += 1
+                    continue
                 rows[unsigned(left)] = spare[unsigned(right)] = row
                 left += 1 - above
                 right += above
@@ -90,8 +88,14 @@ def partition(
         gather_keys(store, spec[COLUMN], chunk, keys)
         for i in range(len(chunk)):
             key = keys[unsigned(i)]
-            branch = on_missing if key == MISSING else _level_branch(splits, first, end, other, key)
-            branch = branches if branch < 0 else branch
+            # Where codes are listed from 0 without a gap, a code is its own position.
+            if 0 <= key < end - first and splits.levels[unsigned(first + key)] == key:
+                branch = splits.branch[unsigned(first + key)]
+            else:
+                branch = pick(
+                    key == MISSING, on_missing, _level_branch(splits, first, end, other, key)
+                )
+            branch = pick(branch < 0, branches, branch)
             scratch.branch[unsigned(start + i)] = branch
             spare[unsigned(start + i)] = chunk[unsigned(i)]
             ends[unsigned(branch)] += 1

@@ -1,5 +1,9 @@
 """Find the node that each row of a frame ends at."""
 
+from collections import defaultdict
+from dataclasses import replace
+from itertools import chain, count
+
 import numpy as np
 
 from frametree.errors import DataError, listing
@@ -14,11 +18,12 @@ from frametree.nodes.partition import Scratch, Tests, make_scratch, partition
 from frametree.nodes.tree import AT_MOST, IN, NONE, NOT_IN, Tree
 from frametree.runtime.jit import routing
 from frametree.runtime.primitives import Array, unsigned
-from frametree.runtime.workers import Workers
+from frametree.runtime.workers import Workers, offsets
 
-_BLOCK = 32_768  # rows routed together: few enough to stay in the cache
+_BLOCK = 65_536  # rows routed together: few enough to stay in the cache
 _INTERPRETED_SECONDS_A_STEP = 3e-6
-_NEW_LEVEL = 2**31 - 1
+_ABSENT = 2**31  # the code of a level that the tree lists and the data lacks
+_FEW_LEVELS = 64
 
 
 def used_features(tree: Tree) -> list[int]:
@@ -89,10 +94,16 @@ def route(frame: Frame, tree: Tree) -> Array:
         return nodes
     used = used_features(tree)
     features = [tree.model.features[position] for position in used]
-    tests, columns = _tests(tree, used, [conform(frame.column(f.name), f) for f in features])
-    store = make_store(columns)
     steps = frame.height * float(tree.share[1:].sum())
     routing.expect(steps * _INTERPRETED_SECONDS_A_STEP)
+
+    def read(feature: Feature) -> Column:
+        column = conform(frame.column(feature.name), feature)
+        return (
+            column
+            if column.labels is None
+            else replace(column, parts=[column.values.astype(np.int32, copy=False)])
+        )
 
     def route_block(start: int) -> None:
         rows = np.arange(start, min(start + _BLOCK, frame.height), dtype=np.int32)
@@ -101,12 +112,14 @@ def route(frame: Frame, tree: Tree) -> Array:
         _route(store, tests, tree.child_starts, tree.by_parent, rows, scratch, waiting, nodes)
 
     with Workers(parallel=frame.height > _BLOCK) as workers:
+        columns = workers.map(read, features)
+        store, tests = make_store(columns), _tests(tree, used, columns)
         workers.map(route_block, range(0, frame.height, _BLOCK))
     return nodes
 
 
-def _tests(tree: Tree, used: list[int], columns: list[Column]) -> tuple[Tests, list[Column]]:
-    """A test for each node, and the columns recoded to suit them."""
+def _tests(tree: Tree, used: list[int], columns: list[Column]) -> Tests:
+    """A test for each node, in the keys of these columns."""
     tests = np.zeros((len(tree), 7), np.int64)
     slot = np.searchsorted(used, tree.split_feature)
     tests[:, p.COLUMN], tests[:, p.BRANCHES] = slot, tree.branches
@@ -133,27 +146,31 @@ def _tests(tree: Tree, used: list[int], columns: list[Column]) -> tuple[Tests, l
         parent = tree.parent[node]
         tests[parent, p.CUT] = cut_key(columns[slot[parent]], branch_into(tree, node).cut)
 
-    codes: list[dict[Label, int]] = [{} for _ in columns]
     listed = operator == IN
-    operands, owners = tree.operand[children[listed]].tolist(), parents[listed]
-    levels = np.array(
-        [
-            codes[position].setdefault(label, len(codes[position]))
-            for position, labels in zip(slot[owners].tolist(), operands, strict=True)
-            for label in labels
-        ],
-        np.int64,
+    return _with_levels(
+        tests, columns, parents[listed], branch[listed], tree.operand[children[listed]].tolist()
     )
-    sizes = [len(labels) for labels in operands]
-    owners = owners.repeat(sizes)
-    order = np.lexsort((levels, owners))
-    edges = np.searchsorted(owners, np.arange(len(tree) + 1))
+
+
+def _with_levels(
+    tests: Array, columns: list[Column], owners: Array, branch: Array, operands: list[list[Label]]
+) -> Tests:
+    """Add the levels that some branches list. `owners` are the nodes that they leave."""
+    codes = [defaultdict(lambda: _ABSENT, zip(c.labels or (), count())) for c in columns]
+    lookups = [codes[position].__getitem__ for position in tests[owners, p.COLUMN].tolist()]
+    sizes = list(map(len, operands))
+    levels = np.fromiter(chain.from_iterable(map(map, lookups, operands)), np.int64, sum(sizes))
+    # Listing every code of a column with few lets the kernel look a row's up without a search.
+    nodes = owners[np.diff(owners, prepend=-1) > 0]
+    widths = np.array([len(column.labels or ()) for column in columns])[tests[nodes, p.COLUMN]]
+    widths[widths > _FEW_LEVELS] = 0
+    every = np.arange(widths.sum()) - offsets(widths)[:-1].repeat(widths)
+    places = np.append(owners.repeat(sizes) << 32 | levels, nodes.repeat(widths) << 32 | every)
+    places, first = np.unique(places, return_index=True)
+    edges = np.searchsorted(places, np.arange(len(tests) + 1) << 32)
     tests[:, p.FIRST_LEVEL], tests[:, p.END_LEVEL] = edges[:-1], edges[1:]
-    columns = [
-        column if column.labels is None else column.recoded(known, _NEW_LEVEL)
-        for column, known in zip(columns, codes, strict=True)
-    ]
-    return Tests(tests, levels[order], branch[listed].repeat(sizes)[order]), columns
+    branch = np.append(branch.repeat(sizes), tests[nodes, p.ON_OTHER].repeat(widths))
+    return Tests(tests, places & 0xFFFF_FFFF, branch[first])
 
 
 @routing.kernel

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from frametree.frames.output import to_library
 from frametree.nodes import linear
@@ -25,9 +24,10 @@ def write_tree(tree: Tree, library: str) -> Any:
     saved = model.to_json() | {"nodes": len(tree), "cut_checksums": cut_checksums(tree.threshold)}
     operands = [None if operand is None else _to_json(operand) for operand in tree.operand.tolist()]
     spread = dict(zip(rate_names(model), tree.rates.T, strict=True)) or {"sd": tree.sd}
+    is_root = tree.parent < 0
     columns: dict[str, Any] = {
         "node": np.arange(len(tree)),
-        "parent": pl.Series(tree.parent).scatter(0, None),
+        "parent": np.ma.array(tree.parent, mask=is_root),
         "depth": tree.depth,
         "is_leaf": tree.is_leaf,
         "condition": conditions(tree),
@@ -46,7 +46,7 @@ def write_tree(tree: Tree, library: str) -> Any:
         "operator": _lookup(OPERATORS)[tree.operator].tolist(),
         "threshold": tree.threshold,
         "operand": operands,
-        "missing": pl.Series(tree.missing).scatter(0, None),
+        "missing": np.ma.array(tree.missing, mask=is_root),
         "model": [_to_json(saved), *[None] * (len(tree) - 1)],
         "forced": tree.forced,
         "interaction": names[tree.interaction].tolist(),
@@ -55,7 +55,7 @@ def write_tree(tree: Tree, library: str) -> Any:
         columns["effective_n"] = tree.effective
     for key, titles in linear.column_names(model).items():
         columns |= zip(titles, tree.linear[key].T, strict=True)
-    return to_library({name: _series(values) for name, values in columns.items()}, library)
+    return to_library(columns, library)
 
 
 def cut_checksums(thresholds: Array) -> list[int]:
@@ -68,9 +68,3 @@ def cut_checksums(thresholds: Array) -> list[int]:
 def _lookup(words: Sequence[str]) -> Array:
     """Words by position, and None at position -1."""
     return np.array([*words, None], object)
-
-
-def _series(values: pl.Series | Array | list[str | None]) -> pl.Series:
-    if isinstance(values, list):
-        return pl.Series(values, dtype=pl.String)
-    return values if isinstance(values, pl.Series) else pl.Series(values, nan_to_null=True)

@@ -24,8 +24,8 @@ class _Unfinished(JITCodeLibrary):
     def _optimize_final_module(self) -> None:
         pass
 
-    def _finalize_specific(self) -> None:
-        pass
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
 
 
 def register_helper(function: Any, inline: bool) -> None:
@@ -134,3 +134,15 @@ def _prefetch(builder: Any, array: Any, at: Any) -> None:
     kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _INT32, _INT32, _INT32])
     hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
     builder.call(hint, [pointer, _INT32(0), _INT32(3), _INT32(1)])
+
+
+@_implements(primitives.pick, types.int64, types.boolean, types.int64, types.int64)
+def _pick(builder: Any, condition: Any, if_true: Any, if_false: Any) -> Any:
+    chosen = builder.select(condition, if_true, if_false)
+    chosen.set_metadata("unpredictable", builder.module.add_metadata([]))
+    return chosen
+
+
+@_implements(primitives.clear, types.void, types.Array)
+def _clear(builder: Any, array: Any) -> None:
+    cgutils.memset(builder, array[0], builder.mul(array[1], _INT64(8)), 0)

@@ -50,3 +50,13 @@ def prefetch(array: Array, at: int) -> None:
 def unsigned(index: int) -> int:
     """An index known not to be negative, which spares numba's check for counting from the end."""
     return int(index)
+
+
+def pick(condition: bool, if_true: int, if_false: int) -> int:
+    """A choice that is too random to guess, so it must not compile to a jump."""
+    return if_true if condition else if_false
+
+
+def clear(array: Array) -> None:
+    """Zero a contiguous array of floats."""
+    array[...] = 0

@@ -4,11 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from frametree.runtime.jit import helper
+from frametree.runtime.jit import helper, inlined
 from frametree.runtime.primitives import Array, bits_of, unsigned
 
-_FEW = 20
-_MOST_BITS = 11
+_FEW = 16
+_MOST_BITS = 12
+_OCTAVES = 6 << 52
 
 
 class SortSpace(NamedTuple):
@@ -27,6 +28,11 @@ def make_sort_space(size: int) -> SortSpace:
     )
 
 
+@inlined
+def _squeezed(key: int, tiny: int) -> int:
+    return key - min(max(key, -tiny), tiny)
+
+
 @helper
 def sort_by_key(keys: Array, items: Array, space: SortSpace) -> None:
     """Stably sort 64-bit `keys`, and `items` with them: spread into buckets, then insert."""
@@ -41,6 +47,9 @@ def sort_by_key(keys: Array, items: Array, space: SortSpace) -> None:
             low, high = min(low, keys[unsigned(i)]), max(high, keys[unsigned(i)])
         if low == high:
             continue
+        # Floats near zero span most of the keys but hold few values, so they share a bucket.
+        tiny = max(max(high, -1 - low) - _OCTAVES, 0)
+        low, high = _squeezed(low, tiny), _squeezed(high, tiny)
         bits = min((bits_of(float(end - start)) >> 52) - 1021, _MOST_BITS)
         shift = max((bits_of(float((high >> 1) - (low >> 1) + 1)) >> 52) - 1021 - bits, 0)
         low >>= shift
@@ -50,7 +59,7 @@ def sort_by_key(keys: Array, items: Array, space: SortSpace) -> None:
         for i in range(start, end):
             key = space.keys[unsigned(i)] = keys[unsigned(i)]
             space.items[unsigned(i)] = items[unsigned(i)]
-            buckets[unsigned((key >> shift) - low)] += 1
+            buckets[unsigned((_squeezed(key, tiny) >> shift) - low)] += 1
         reached = start
         for bucket in range(used):
             size = buckets[unsigned(bucket)]
@@ -61,7 +70,7 @@ def sort_by_key(keys: Array, items: Array, space: SortSpace) -> None:
             reached += size
         for i in range(start, end):
             key = space.keys[unsigned(i)]
-            slot = unsigned((key >> shift) - low)
+            slot = unsigned((_squeezed(key, tiny) >> shift) - low)
             place = buckets[slot]
             keys[unsigned(place)], items[unsigned(place)] = key, space.items[unsigned(i)]
             buckets[slot] = place + 1

@@ -26,6 +26,7 @@ from frametree.tally.cells import N, W
 
 _STRIDE = 8
 GAIN, NEED, SCORE = range(3)
+SHORTLIST, RATE, DESCRIBE = range(3)
 
 
 class Contest(NamedTuple):
@@ -38,6 +39,8 @@ class Contest(NamedTuple):
             sets the most that it may be.
         reach: For each bin, the most that a cut in it or just above it can gain.
         ratings: For each segment its best gain so far, the gain that it needs, and its score.
+        counts: For each segment, the rows of its live bins.
+        winners: Each node's best column, or -1.
     """
 
     bins: Array
@@ -49,17 +52,42 @@ class Contest(NamedTuple):
     reach: Array
     state: Array
     ratings: Array
+    counts: Array
+    winners: Array
+
+
+class Outcome(NamedTuple):
+    """Where splits are written: node i's at `slots[i]`, with its gain and evidence in `merits`."""
+
+    slots: Array
+    splits: Tests
+    merits: Array
 
 
 @fitting.kernel
-def shortlist(
+def play(
+    step: int,
     rule: Rule,
     codes: Codes,
     batch: Batch,
     contest: Contest,
-    counts: Array,
+    values: Values,
+    outcome: Outcome,
     work: Work,
     space: LevelWork,
+) -> None:
+    """One step of the contest. The steps share a kernel so that their helpers compile once."""
+    if step == SHORTLIST:
+        _shortlist(rule, codes, batch, contest, work, space)
+    if step == RATE:
+        _rate(rule, codes, batch, contest, values, work, space)
+    if step != SHORTLIST and len(outcome.slots):
+        _describe(rule, codes, batch, contest, values, outcome, work, space)
+
+
+@helper
+def _shortlist(
+    rule: Rule, codes: Codes, batch: Batch, contest: Contest, work: Work, space: LevelWork
 ) -> None:
     """Close the bins that cannot hold the winning cut, and count the rows of the live ones."""
     columns, ratings, bins = len(codes.levels), contest.ratings, contest.bins
@@ -72,7 +100,7 @@ def shortlist(
             start, end, allowed = (
                 batch.starts[first + j],
                 batch.starts[first + j + 1],
-                contest.only[i] in (-1, j),
+                contest.only[i] < 0 or contest.only[i] == j,
             )
             ratings[first + j, GAIN] = ratings[first + j, SCORE] = -math.inf
             ratings[first + j, NEED] = -1e300 if allowed else math.inf
@@ -93,7 +121,7 @@ def shortlist(
                 if (
                     codes.levels[j] >= 0
                     and batch.shifts[first + j] != UNBINNED
-                    and contest.only[i] in (-1, j)
+                    and ratings[first + j, NEED] < math.inf
                 ):
                     cells = bins[batch.starts[first + j] : batch.starts[first + j + 1]]
                     count = collect_levels(cells, space.keys[:0], work, space)
@@ -105,7 +133,7 @@ def shortlist(
             stride, opening = stride // _STRIDE, False
         contest.bars[i], contest.slacks[i] = bar, node.slack
         for j in range(columns):
-            counts[first + j] = _open_bins(codes, batch, contest, first + j, j)
+            contest.counts[first + j] = _open_bins(codes, batch, contest, first + j, j)
 
 
 @helper
@@ -187,14 +215,13 @@ def _open_bins(codes: Codes, batch: Batch, contest: Contest, segment: int, colum
     return int(count)
 
 
-@fitting.kernel
-def rate(
+@helper
+def _rate(
     rule: Rule,
     codes: Codes,
     batch: Batch,
     contest: Contest,
     values: Values,
-    winners: Array,
     work: Work,
     space: LevelWork,
 ) -> None:
@@ -223,6 +250,7 @@ def rate(
                 count = _collect(batch, contest, values, segment, work, space)
                 _rate_levels(rule, node, contest.shapes[i], count, bar, rating, work, space)
             best = max(best, rating[SCORE])
+        winners = contest.winners
         winners[i] = -1
         for j in range(columns if best > -math.inf else 0):
             if winners[i] < 0 and contest.ratings[first + j, SCORE] >= best - _tie(
@@ -231,24 +259,22 @@ def rate(
                 winners[i] = j
 
 
-@fitting.kernel
-def describe(
+@helper
+def _describe(
     rule: Rule,
     codes: Codes,
     batch: Batch,
     contest: Contest,
     values: Values,
-    chosen: Array,
-    slots: Array,
-    splits: Tests,
-    merits: Array,
+    outcome: Outcome,
     work: Work,
     space: LevelWork,
 ) -> None:
-    """Write the best split on each node's chosen column, and its gain and evidence, at `slots`."""
+    """Write out the best split on the winning column of each node."""
+    slots, splits, merits = outcome
     columns = len(codes.levels)
     for i in range(len(batch.nodes)):
-        j, test = chosen[i], splits.tests[slots[i]]
+        j, test = contest.winners[i], splits.tests[slots[i]]
         test[p.BRANCHES], test[p.END_LEVEL] = 0, test[p.FIRST_LEVEL]
         if j < 0:
             continue

@@ -8,8 +8,17 @@ from frametree.nodes import partition as p
 from frametree.nodes.partition import Tests
 from frametree.runtime.primitives import Array
 from frametree.runtime.workers import SERIAL, Workers, offsets, runs
-from frametree.splits import contest
-from frametree.splits.contest import GAIN, NEED, SCORE, Contest
+from frametree.splits.contest import (
+    DESCRIBE,
+    GAIN,
+    NEED,
+    RATE,
+    SCORE,
+    SHORTLIST,
+    Contest,
+    Outcome,
+    play,
+)
 from frametree.splits.context import BY_P_VALUE, BY_RATIO, Rule, make_work
 from frametree.splits.cuts import CLOSED, LIVE
 from frametree.tally.bins import Batch, Values, make_batch, segment_sizes
@@ -69,14 +78,22 @@ def best_splits(rows: Rows, rule: Rule, frontier: Frontier) -> Splits:
     """The winning split of each node."""
     splits = blank_splits(rows, frontier.n)
     sizes, shifts = segment_sizes(rows.codes, frontier.n, rule.layout.terms > 0)
+    rows.expect(frontier.nodes, frontier.centres)
 
     def search(slots: Array, workers: Workers = SERIAL) -> None:
         bars = np.full(len(slots), -np.inf if rule.select == BY_RATIO else np.inf)
         while len(slots):
+            outcome = Outcome(slots, *splits)
             found = Search(
-                rows, rule, frontier.take(slots), sizes[slots], shifts[slots], bars, workers
+                rows,
+                rule,
+                frontier.take(slots),
+                sizes[slots],
+                shifts[slots],
+                bars,
+                outcome,
+                workers,
             )
-            found.describe(found.winners, slots, splits)
             if rule.select != BY_P_VALUE:
                 return
             # The bar was a forecast. Where the winner fell short of it, others were closed wrongly.
@@ -105,10 +122,11 @@ def best_splits(rows: Rows, rule: Rule, frontier: Frontier) -> Splits:
 def each_column(rows: Rows, rule: Rule, node: Frontier) -> tuple[Splits, Array]:
     """Every column's best split of one node, and its score."""
     sizes, shifts = segment_sizes(rows.codes, node.n, rule.layout.terms > 0)
-    found = Search(rows, rule, node, sizes, shifts, np.array([-np.inf]), rows.workers)
     splits = blank_splits(rows, node.n.repeat(sizes.size))
+    nowhere = Outcome(node.nodes[:0], *splits)
+    found = Search(rows, rule, node, sizes, shifts, np.array([-np.inf]), nowhere, rows.workers)
     for column in np.flatnonzero(found.scores[0] > -np.inf)[:, None]:
-        found.describe(column, column, splits)
+        found.play(DESCRIBE, found.contest._replace(winners=column), nowhere._replace(slots=column))
     return splits, found.scores[0]
 
 
@@ -123,54 +141,53 @@ class Search:
         sizes: Array,
         shifts: Array,
         bars: Array,
+        outcome: Outcome,
         workers: Workers,
     ) -> None:
-        self.rows, self.workers = rows, workers
+        self.rows, self.rule, self.workers = rows, rule, workers
         self.batch: Batch = make_batch(nodes.nodes, nodes.centres, sizes, shifts)
-        bins = rows.tally_bins(self.batch, workers)
-        totals, state = np.zeros((len(sizes), bins.shape[1])), np.zeros(len(bins), np.int8)
-        reach, ratings = np.empty(len(bins)), np.empty((sizes.size, 3))
+        bins, counts = rows.tally_bins(self.batch, workers), np.empty(sizes.size, np.int64)
         self.contest = Contest(
             bins,
-            totals,
-            nodes.shapes,
-            nodes.only,
-            bars,
-            np.empty(len(sizes)),
-            reach,
-            state,
-            ratings,
+            totals=np.zeros((len(sizes), bins.shape[1])),
+            shapes=nodes.shapes,
+            only=nodes.only,
+            bars=bars,
+            slacks=np.empty(len(sizes)),
+            reach=np.empty(len(bins)),
+            state=np.zeros(len(bins), np.int8),
+            ratings=np.empty((sizes.size, 3)),
+            counts=counts,
+            winners=np.empty(len(sizes), np.int64),
         )
-        self.given = rule, rows.codes, self.batch
         self.work = make_work(rule.layout, max(min(rows.codes.levels.max(), nodes.n.max()), 0))
-        self.winners = np.empty(len(sizes), np.int64)
-
-        counts = np.empty(sizes.size, np.int64)
-        contest.shortlist(*self.given, self.contest, counts, *self.work)
+        self.values = Values(counts, counts, counts[:0], bins[:0])  # no segment has any yet
+        self.play(SHORTLIST, self.contest, outcome)
         most_rows = rows.value_bytes // (8 * bins.shape[1] + 12)
         if counts.sum() > most_rows:
-            counts = self._narrow(most_rows)
-        self.values = self._rate(self.contest, counts)
+            counts[:] = self._narrow(most_rows, outcome._replace(slots=counts[:0]))
+        self._rate(self.contest, counts, outcome)
 
     @property
     def scores(self) -> Array:
         """Each node's (down) score for each column (across); -inf for one that cannot win."""
-        return self.contest.ratings[:, SCORE].reshape(len(self.winners), -1)
+        return self.contest.ratings[:, SCORE].reshape(len(self.batch.nodes), -1)
 
-    def describe(self, columns: Array, slots: Array, splits: Splits) -> None:
-        contest.describe(
-            *self.given, self.contest, self.values, columns, slots, *splits, *self.work
+    def play(self, step: int, contest: Contest, outcome: Outcome) -> None:
+        play(
+            step, self.rule, self.rows.codes, self.batch, contest, self.values, outcome, *self.work
         )
 
-    def _rate(self, state: Contest, counts: Array) -> Values:
+    def _rate(self, contest: Contest, counts: Array, outcome: Outcome) -> None:
         if counts.any():
-            values = self.rows.tally_values(self.batch, state.state == LIVE, counts, self.workers)
+            self.values = self.rows.tally_values(
+                self.batch, contest.state == LIVE, counts, self.workers
+            )
         else:
-            values = Values(counts, counts, counts[:0], state.bins[:0])
-        contest.rate(*self.given, state, values, self.winners, *self.work)
-        return values
+            self.values = Values(counts, counts, counts[:0], contest.bins[:0])
+        self.play(RATE, contest, outcome)
 
-    def _narrow(self, most_rows: int) -> Array:
+    def _narrow(self, most_rows: int, nowhere: Outcome) -> Array:
         """Scan the live bins a few at a time, and close all but each column's best."""
         whole, starts = self.contest, self.batch.starts
         live = np.flatnonzero(whole.state == LIVE)
@@ -183,10 +200,8 @@ class Search:
             part = whole._replace(state=np.zeros_like(whole.state), ratings=whole.ratings.copy())
             part.state[live[is_cut][run]] = LIVE
             part.ratings[:, NEED] = np.inf  # only gains are wanted yet
-            self._rate(
-                part,
-                np.bincount(segment[is_cut][run], sizes[is_cut][run], len(best)).astype(np.int64),
-            )
+            counts = np.bincount(segment[is_cut][run], sizes[is_cut][run], len(best))
+            self._rate(part, counts.astype(np.int64), nowhere)
             best = np.maximum(best, part.ratings[:, GAIN])
         need = np.maximum(best - 2 * whole.slacks.repeat(len(levels)), whole.ratings[:, NEED])
         beaten = is_cut & (whole.reach[live] < need[segment])

@@ -2,12 +2,13 @@
 
 from frametree.frames.keys import MISSING, Store, gather_keys, holds_floats, number_of
 from frametree.runtime.jit import fitting, helper
-from frametree.runtime.primitives import Array, add_four, mix, prefetch, unsigned
+from frametree.runtime.primitives import Array, add_four, clear, mix, pick, prefetch, unsigned
 from frametree.runtime.sorting import SortSpace, sort_by_key
 from frametree.tally.bins import SEGMENTS, Batch, Knots, Values
-from frametree.tally.cells import Layout, Response, fill_cell
+from frametree.tally.cells import CLASSES, SUM, W, Layout, Response, add_row, row_cell
 
 _AHEAD = 12  # rows between asking for memory and using it
+_RARE = 16  # where fewer than one row in this many is picked, a jump over the others pays
 _CACHED_SUMS = 50_000  # columns are tallied in groups whose bins fit the second-level cache
 
 
@@ -18,6 +19,7 @@ def encode(
     levels: Array,
     rows: Array,
     keys: Array,
+    numbers: Array,
     codes: Array,
     binned: Array,
     extremes: Array,
@@ -27,10 +29,10 @@ def encode(
         for j in range(len(levels)):
             gather_keys(store, j, chunk, keys)
             if levels[j] < 0:
-                _ordered_codes(knots, j, holds_floats(store, j), keys[: len(chunk)], codes)
+                _ordered_codes(knots, j, holds_floats(store, j), keys[: len(chunk)], numbers, codes)
             found, on_missing = (codes, 1 << knots.bits) if levels[j] < 0 else (keys, levels[j])
             for i in range(len(chunk)):
-                code = on_missing if keys[unsigned(i)] == MISSING else found[unsigned(i)]
+                code = pick(keys[unsigned(i)] == MISSING, on_missing, found[unsigned(i)])
                 binned[unsigned(chunk[unsigned(i)]), unsigned(j)] = code
             if levels[j] < 0 and knots.tied[j]:
                 seen = extremes[j]
@@ -41,24 +43,31 @@ def encode(
 
 
 @helper
-def _ordered_codes(knots: Knots, column: int, is_float: bool, keys: Array, codes: Array) -> None:
+def _ordered_codes(
+    knots: Knots, column: int, is_float: bool, keys: Array, numbers: Array, codes: Array
+) -> None:
     at, slopes, on_knot = knots.knots[column], knots.slopes[column], knots.on_knot[column]
     per_segment = (1 << knots.bits) // SEGMENTS
-    # Counting the knots below a value vectorises, which a binary search does not.
     for i in range(len(keys)):
-        x, segment = number_of(keys[unsigned(i)], is_float), 0
-        for k in range(1, 8):
-            segment += x >= at[8 * k]
-        codes[unsigned(i)] = 8 * segment
+        numbers[unsigned(i)] = number_of(keys[unsigned(i)], is_float)
+    # Counting the knots below a value vectorises, so a binary search takes only the last steps.
+    coarse = at[8], at[16], at[24], at[32], at[40], at[48], at[56]
     for i in range(len(keys)):
-        x, first, segment = number_of(keys[unsigned(i)], is_float), codes[unsigned(i)], 0
-        for k in range(8):
-            segment += x >= at[unsigned(first + k)]
-        segment = max(first + segment - 1, 0)
+        segment = 0
+        for knot in coarse:
+            segment += 8 * (numbers[unsigned(i)] >= knot)
+        codes[unsigned(i)] = segment
+    for i in range(len(keys)):
+        x, segment = numbers[unsigned(i)], codes[unsigned(i)]
+        segment = pick(x >= at[unsigned(segment + 4)], segment + 4, segment)
+        segment = pick(x >= at[unsigned(segment + 2)], segment + 2, segment)
+        codes[unsigned(i)] = pick(x >= at[unsigned(segment + 1)], segment + 1, segment)
+    for i in range(len(keys)):
+        x, segment = numbers[unsigned(i)], codes[unsigned(i)]
         knot = at[unsigned(segment)]
         step = (x - knot) * slopes[unsigned(segment)]
         code = segment * per_segment + int(min(step if step > 0 else 0.0, per_segment - 1.0))
-        codes[unsigned(i)] = on_knot[unsigned(segment)] if x == knot else code
+        codes[unsigned(i)] = pick(x == knot, on_knot[unsigned(segment)], code)
 
 
 @fitting.kernel
@@ -81,22 +90,34 @@ def tally_bins(
             end = min(first + 8, columns)
             while end < columns and (starts[end + 1] - starts[first]) * width <= _CACHED_SUMS:
                 end += 1
-            cells[starts[first] : starts[end]] = 0.0
+            clear(cells[starts[first] : starts[end]])
             for at in range(len(rows)):
                 coming = rows[unsigned(min(at + _AHEAD, len(rows) - 1))]
                 prefetch(binned, coming * columns + first)
                 prefetch(binned, coming * columns + end - 1)
                 prefetch(response.y, coming)
                 codes = binned[unsigned(rows[unsigned(at)])]
-                fill_cell(layout, response, centre, rows[unsigned(at)], cell)
-                for k in range(0, width, 4):
-                    a, b, c, d = cell[k], cell[k + 1], cell[k + 2], cell[k + 3]
-                    if k == 0 or a != 0 or b != 0 or c != 0 or d != 0:
-                        for j in range(first, end):
-                            place = starts[unsigned(j)] + (
-                                codes[unsigned(j)] >> shifts[unsigned(j)]
-                            )
-                            add_four(cells, place * width + k, a, b, c, d)
+                _, a, b, c, d = row_cell(layout, response, centre, rows[unsigned(at)], cell)
+                if width == 4:
+                    for j in range(first, end):
+                        place = starts[unsigned(j)] + (codes[unsigned(j)] >> shifts[unsigned(j)])
+                        add_four(cells, 4 * place, a, b, c, d)
+                    continue
+                cell[0], cell[1], cell[2], cell[3] = a, b, c, d
+                # Of many classes' sums, a row adds to the first four and to its own class's.
+                own = (CLASSES + int(response.y[unsigned(rows[unsigned(at)])])) & -4
+                for j in range(first, end):
+                    total = cells[
+                        unsigned(starts[unsigned(j)] + (codes[unsigned(j)] >> shifts[unsigned(j)]))
+                    ]
+                    if width <= 12 or not layout.classes:
+                        mix(total, total, 1.0, cell)
+                        continue
+                    add_four(total, 0, a, b, c, d)
+                    if own:
+                        add_four(total, own, cell[own], cell[own + 1], cell[own + 2], cell[own + 3])
+                    if layout.w2 >= max(own + 4, 4):
+                        total[unsigned(layout.w2)] += cell[unsigned(layout.w2)]
             first = end
 
 
@@ -122,6 +143,7 @@ def tally_values(
     column, start, shift, cursor = wanted[0], wanted[1], wanted[2], wanted[3]
     for i in range(len(spans)):
         rows, count = order[spans[i, 0] : spans[i, 1]], 0
+        room = values.starts[i * columns + end] - values.starts[i * columns + first]
         for segment in range(i * columns + first, i * columns + end):
             if values.starts[segment + 1] > values.starts[segment]:
                 column[count], cursor[count] = segment - i * columns, values.starts[segment]
@@ -134,28 +156,52 @@ def tally_values(
             row = rows[unsigned(at)]
             codes = binned[unsigned(row)]
             for k in range(count):
-                place = cursor[unsigned(k)]
-                picked[unsigned(place)] = row
                 code = codes[unsigned(column[unsigned(k)])] >> shift[unsigned(k)]
-                cursor[unsigned(k)] = place + live[unsigned(start[unsigned(k)] + code)]
+                is_live = live[unsigned(start[unsigned(k)] + code)]
+                if is_live | (_RARE * room > count * len(rows)):
+                    picked[unsigned(cursor[unsigned(k)])] = row
+                    cursor[unsigned(k)] += is_live
         for k in range(count):
             segment = i * columns + column[k]
             begin = values.starts[segment]
             chosen, keys = picked[begin : cursor[k]], values.keys[begin : cursor[k]]
             gather_keys(store, column[k], chosen, keys)
             sort_by_key(keys, chosen, space)
-            size = 0
+            size, centre, width = 0, batch.centres[i], layout.width
+            clear(values.cells[begin : cursor[k]])
             for at in range(len(chosen)):
-                if at == 0 or keys[unsigned(at)] != keys[unsigned(size - 1)]:
-                    keys[unsigned(size)], total = (
-                        keys[unsigned(at)],
-                        values.cells[unsigned(begin + size)],
-                    )
-                    size += 1
-                    mix(total, cell, -1.0, cell)
-                    fill_cell(layout, response, batch.centres[i], chosen[unsigned(at)], total)
-                else:
-                    total = values.cells[unsigned(begin + size - 1)]
-                    fill_cell(layout, response, batch.centres[i], chosen[unsigned(at)], cell)
-                    mix(total, total, 1.0, cell)
+                key = keys[unsigned(at)]
+                size += pick((at == 0) | (key != keys[unsigned(max(size - 1, 0))]), 1, 0)
+                keys[unsigned(size - 1)] = key
+                add_row(
+                    layout,
+                    response,
+                    centre,
+                    chosen[unsigned(at)],
+                    cell,
+                    values.cells,
+                    (begin + size - 1) * width,
+                )
             values.sizes[segment] = size
+
+
+@fitting.kernel
+def fold(
+    source: Batch, cells: Array, target: Batch, into: Array, pairs: Array, sign: float
+) -> None:
+    """For each pair of positions, add one node's bins to another's, which are no finer."""
+    columns = len(source.shifts) // len(source.nodes)
+    for i in range(len(pairs)):
+        moved = source.centres[pairs[i, 0], 0] - target.centres[pairs[i, 1], 0]
+        for j in range(columns):
+            own, other = pairs[i, 0] * columns + j, pairs[i, 1] * columns + j
+            start, shift = source.starts[own], target.shifts[other] - source.shifts[own]
+            for b in range(source.starts[own + 1] - start):
+                cell, total = (
+                    cells[unsigned(start + b)],
+                    into[unsigned(target.starts[other] + (b >> shift))],
+                )
+                mix(total, total, sign, cell)
+                if moved:
+                    step = moved * cell[W]
+                    add_four(total, 0, 0.0, 0.0, sign * step, sign * moved * (2 * cell[SUM] + step))

@@ -67,7 +67,7 @@ def bits_for(rows: Array, linear: bool) -> Array:
     fits have only a looser bound, and need bins of a few rows.
     """
     size = np.log2(rows)
-    bits = np.minimum(size - 3.5, 12) if linear else np.where(size > 5, size / 2 + 0.8, 0)
+    bits = np.minimum(size - 3.5, 12) if linear else np.where(size > 3.5, size / 2 + 1.9, 0)
     found: Array = bits.clip(0, _MOST_BITS).astype(np.int64)
     return found
 

@@ -13,7 +13,7 @@ import math
 from typing import NamedTuple
 
 from frametree.runtime.jit import helper, inlined
-from frametree.runtime.primitives import Array, unsigned
+from frametree.runtime.primitives import Array, add_four, pick, unsigned
 
 MEAN, LINEAR, ENTROPY, GINI = range(4)
 N, W, SUM, SQUARES, TERMS = range(5)
@@ -45,40 +45,61 @@ class Response(NamedTuple):
 
 
 @inlined
-def fill_cell(layout: Layout, response: Response, centre: Array, row: int, cell: Array) -> float:
-    """Write one row's cell, whose padding must already be zero. Returns its residual."""
+def row_cell(
+    layout: Layout, response: Response, centre: Array, row: int, rest: Array
+) -> tuple[float, float, float, float, float]:
+    """A row's residual and the first four sums of its cell. Further sums are written to `rest`."""
     n = response.counts[unsigned(row)] if len(response.counts) else 1.0
     w, y = n, response.y[unsigned(row)]
-    if len(response.weights):
-        w *= response.weights[unsigned(row)]
-        cell[unsigned(layout.w2)] = w * response.weights[unsigned(row)]
-    cell[N], cell[W] = n, w
-    if layout.classes:
-        cell[CLASSES], cell[CLASSES + 1] = w * (y == 0), w * (y == 1)
+    residual = y - centre[0]
+    if layout.width > 4:
+        if len(response.weights):
+            w *= response.weights[unsigned(row)]
+            rest[unsigned(layout.w2)] = w * response.weights[unsigned(row)]
         for k in range(2, layout.classes):
-            cell[unsigned(CLASSES + k)] = w * (y == k)
-        return 0.0
-    residual: float = y - centre[0]
-    if layout.terms:
-        residual = _fill_terms(response.x[row], centre, w, residual, cell)
-    cell[SUM], cell[SQUARES] = w * residual, w * residual * residual
-    return residual
+            rest[unsigned(CLASSES + k)] = w * (y == k)
+        if layout.terms:
+            residual = _fill_terms(response.x[row], centre, w, residual, rest)
+    if layout.classes:
+        return 0.0, n, w, w * pick(y == 0, 1, 0), w * pick(y == 1, 1, 0)
+    return residual, n, w, w * residual, w * residual * residual
+
+
+@inlined
+def add_row(
+    layout: Layout, response: Response, centre: Array, row: int, rest: Array, cells: Array, at: int
+) -> None:
+    """Add a row to the cell that starts `at` sums into `cells`. `rest` is scratch, zero at first."""
+    _, a, b, c, d = row_cell(layout, response, centre, row, rest)
+    add_four(cells, at, a, b, c, d)
+    add_rest(layout, rest, cells, at)
+
+
+@inlined
+def add_rest(layout: Layout, rest: Array, cells: Array, at: int) -> None:
+    for k in range(4, layout.width, 4):
+        add_four(
+            cells,
+            at + k,
+            rest[unsigned(k)],
+            rest[unsigned(k + 1)],
+            rest[unsigned(k + 2)],
+            rest[unsigned(k + 3)],
+        )
 
 
 @helper
 def _fill_terms(x: Array, centre: Array, w: float, residual: float, cell: Array) -> float:
     p = len(x)
     for a in range(p):
-        z = x[a] - centre[1 + a] if math.isfinite(x[a]) else 0.0
-        cell[TERMS + a] = z
-        residual -= centre[1 + p + a] * z
+        z = x[unsigned(a)] - centre[unsigned(1 + a)] if math.isfinite(x[unsigned(a)]) else 0.0
+        cell[unsigned(TERMS + a)] = z
+        residual -= centre[unsigned(1 + p + a)] * z
     at = TERMS + 2 * p
     for a in range(p):
-        wz = w * cell[TERMS + a]
-        cell[TERMS + p + a] = wz * residual
+        z = cell[unsigned(TERMS + a)]
+        cell[unsigned(TERMS + a)], cell[unsigned(TERMS + p + a)] = w * z, w * z * residual
         for b in range(a + 1):
-            cell[unsigned(at + b)] = wz * cell[unsigned(TERMS + b)]
+            cell[unsigned(at + b)] = z * cell[unsigned(TERMS + b)]
         at += a + 1
-    for a in range(p):
-        cell[TERMS + a] *= w
     return residual

@@ -1,6 +1,7 @@
 """The compiled engine: the same group-by, as numba kernels over bin codes."""
 
 import functools
+from typing import Self
 
 import numpy as np
 
@@ -21,7 +22,7 @@ from frametree.tally.bins import (
 from frametree.tally.block import Block, BlockRows, sample_columns
 from frametree.tally.cells import Layout
 
-_ENCODE_CHUNK = 2048
+_ENCODE_CHUNK = 1024
 
 
 def sample_size(rows: int) -> int:
@@ -41,7 +42,7 @@ class CompiledRows(BlockRows):
         return self.binned
 
     @classmethod
-    def prepared(cls, block: Block, layout: Layout, workers: Workers) -> "CompiledRows":
+    def prepared(cls, block: Block, layout: Layout, workers: Workers) -> Self:
         """An engine for a block that holds all the rows."""
         rows, count = cls(block, layout, workers), len(block.order)
         extremes, distinct = rows.encode(
@@ -62,7 +63,15 @@ class CompiledRows(BlockRows):
         def work(rows: Array) -> Array:
             extremes, keys = blank_extremes(knots), np.empty(_ENCODE_CHUNK, np.int64)
             bin_kernels.encode(
-                self.store, knots, levels, rows, keys, np.empty_like(keys), self.binned, extremes
+                self.store,
+                knots,
+                levels,
+                rows,
+                keys,
+                np.empty(len(keys)),
+                np.empty_like(keys),
+                self.binned,
+                extremes,
             )
             return extremes
 
@@ -77,17 +86,23 @@ class CompiledRows(BlockRows):
         return extremes, distinct
 
     def tally_bins(self, batch: Batch, workers: Workers) -> Array:
-        spans, block, layout = self.spans[batch.nodes], self.block, self.layout
+        return self.tally_spans(batch, self.spans[batch.nodes], workers)
+
+    def tally_into(self, cells: Array, batch: Batch, spans: Array) -> Array:
+        block, scratch = self.block, np.zeros(self.layout.width)
+        bin_kernels.tally_bins(
+            self.layout, block.response, self.binned, block.order, spans, batch, scratch, cells
+        )
+        return cells
+
+    def tally_spans(self, batch: Batch, spans: Array, workers: Workers) -> Array:
+        """Tally these stretches of the row order, each thread taking a share of every one."""
 
         def work(share: int) -> Array:
             own = spans
             if workers.count > 1:
                 own = spans[:, :1] + np.diff(spans) * [share, share + 1] // workers.count
-            cells, cell = np.empty((batch.starts[-1], layout.width)), np.zeros(layout.width)
-            bin_kernels.tally_bins(
-                layout, block.response, self.binned, block.order, own, batch, cell, cells
-            )
-            return cells
+            return self.tally_into(np.empty((batch.starts[-1], self.layout.width)), batch, own)
 
         cells, *others = workers.map(work, range(workers.count))
         for other in others:

@@ -11,13 +11,13 @@ from frametree.options import Options
 from frametree.runtime.jit import fitting
 from frametree.runtime.workers import SERIAL, Workers
 from frametree.tally.census import take_census
-from frametree.tally.compiled import CompiledRows
 from frametree.tally.disk import open_on_disk
 from frametree.tally.groupby import GroupbyRows
 from frametree.tally.piece import Roles, read_piece, resolve_roles
 from frametree.tally.plan import Plan, make_block, make_plan
 from frametree.tally.rows import Rows
 from frametree.tally.spark import open_on_spark
+from frametree.tally.subtraction import SubtractingRows
 
 _CELLS_WORTH_THREADS = 60_000
 _ROWS_WORTH_READING_IN_THREADS = 50_000
@@ -88,5 +88,5 @@ def _in_memory(frame: Frame, roles: Roles, workers: Workers) -> tuple[Rows, Plan
         float("inf") if engine == "compiled" else cells * _INTERPRETED_SECONDS_A_CELL
     )
     if compiled and engine != "groupby" and block.columns:
-        return CompiledRows.prepared(block, layout, workers), plan
+        return SubtractingRows.prepared(block, layout, workers), plan
     return GroupbyRows(block, layout, workers), plan

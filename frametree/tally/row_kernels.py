@@ -5,8 +5,8 @@ import math
 from frametree.frames.keys import Store, gather_keys
 from frametree.nodes.partition import BRANCHES, Scratch, Tests, partition
 from frametree.runtime.jit import fitting
-from frametree.runtime.primitives import Array, add_four, mix, unsigned
-from frametree.tally.cells import Layout, Response, W, fill_cell
+from frametree.runtime.primitives import Array, add_four, mix, prefetch, unsigned
+from frametree.tally.cells import Layout, Response, add_rest, row_cell
 from frametree.tally.rows import GROUPS
 
 
@@ -21,7 +21,8 @@ def fill_cells(
     layout: Layout, response: Response, centre: Array, rows: Array, cells: Array
 ) -> None:
     for i in range(len(rows)):
-        fill_cell(layout, response, centre, rows[i], cells[i])
+        cell = cells[i]
+        _, cell[0], cell[1], cell[2], cell[3] = row_cell(layout, response, centre, rows[i], cell)
 
 
 @fitting.kernel
@@ -59,16 +60,17 @@ def summarise(
     width = layout.width
     for i in range(len(spans)):
         total, centre = sums[i, :width], centres[i]
-        cubes = fourths = 0.0
+        n = weight = first = second = cubes = fourths = 0.0
         least, most = math.inf, -math.inf
         for term in range(layout.terms):
             low[i, 1 + term], high[i, 1 + term] = least, most
         for at in range(spans[i, 0], spans[i, 1]):
             row = order[unsigned(at)]
-            r = fill_cell(layout, response, centre, row, cell)
-            for k in range(0, width, 4):
-                add_four(total, k, cell[k], cell[k + 1], cell[k + 2], cell[k + 3])
-            cube = cell[W] * r * r * r
+            prefetch(response.y, order[unsigned(min(at + 32, spans[i, 1] - 1))])
+            r, a, w, c, d = row_cell(layout, response, centre, row, cell)
+            n, weight, first, second = n + a, weight + w, first + c, second + d
+            add_rest(layout, cell, total, 0)
+            cube = w * r * r * r
             cubes, fourths = cubes + cube, fourths + cube * r
             least, most = (
                 min(least, response.y[unsigned(row)]),
@@ -77,9 +79,10 @@ def summarise(
             for term in range(layout.terms):
                 x = response.x[row, term]
                 if math.isfinite(x):
-                    sums[i, width + 2 + term] += cell[W]
+                    sums[i, width + 2 + term] += w
                     low[i, 1 + term] = min(low[i, 1 + term], x)
                     high[i, 1 + term] = max(high[i, 1 + term], x)
+        add_four(total, 0, n, weight, first, second)
         sums[i, width], sums[i, width + 1], low[i, 0], high[i, 0] = cubes, fourths, least, most
 
 

@@ -73,6 +73,9 @@ class Rows(ABC):
     def divide(self, nodes: Array, splits: Tests, centres: Array) -> Division:
         """Split each node by its test, and sum its children about its centre."""
 
+    def expect(self, nodes: Array, centres: Array) -> None:  # noqa: B027
+        """Say which nodes are about to be tallied by bin, in case doing them together is faster."""
+
     @abstractmethod
     def tally_bins(self, batch: Batch, workers: Workers) -> Array:
         """A cell for every bin of the batch."""

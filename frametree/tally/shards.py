@@ -19,6 +19,7 @@ from frametree.tally.compiled import CompiledRows
 from frametree.tally.groupby import sum_by_value
 from frametree.tally.plan import Plan
 from frametree.tally.rows import Division, Finish, Rows, Summary
+from frametree.tally.subtraction import SubtractingRows
 
 T = TypeVar("T")
 Encoded = tuple[Array, list[Array | None]]
@@ -94,7 +95,7 @@ class ShardedRows(Rows):
         def in_memory(bundle: int, extracts: list[Any], workers: Workers = SERIAL) -> T:
             block, spans = _joined(extracts)
             extracts.clear()
-            rows = CompiledRows.prepared(block, layout, workers)
+            rows = SubtractingRows.prepared(block, layout, workers)
             rows.spans, rows.codes = spans, rows.codes._replace(cuts=cuts)
             return finish(rows, bundles[bundle])
 
