@@ -6,6 +6,8 @@ import warnings
 from collections.abc import Iterable, Sequence
 from types import FrameType
 
+_PASSING_THROUGH = ("frametree", "contextlib", "pandas", "polars")  # the last two by `pipe`
+
 
 class FrametreeError(ValueError):
     """Base of the errors that bad input raises."""

@@ -61,7 +61,8 @@ def test_data_that_fits_takes_no_passes(lazy, passes):
     assert_same_tree(found, ft.fit_tree(mixed(), "y", features=FEATURES))
 
 
-def test_noise_is_refined_a_few_bins_at_a_time():
+def test_noise_is_refined_a_few_bins_at_a_time(monkeypatch):
+    monkeypatch.setattr("frametree.tally.shards._LEAST_BYTES", 2**16)
     data = mixed(30_000).with_columns(pl.col("y").shuffle(1))
     options = {"features": FEATURES, "max_depth": 2, "select": "gain_ratio"}
     assert_same_tree(

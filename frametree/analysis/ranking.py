@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from frametree.analysis.descent import found_column, frontier_of, doubts_at, options_of, rows_at
+from frametree.analysis.descent import doubts_at, found_column, frontier_of, options_of, rows_at
 from frametree.analysis.tables import fraction, table
 from frametree.frames.frame import library_of
 from frametree.grow.assemble import assemble

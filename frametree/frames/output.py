@@ -10,7 +10,6 @@ import pyarrow as pa
 from frametree.frames.frame import Frame
 from frametree.runtime.primitives import Array
 
-
 # A result's column. In arrays NaN and masked entries are null; lists hold text.
 Values = pl.Series | Array | list[str | None]
 

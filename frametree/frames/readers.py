@@ -192,11 +192,12 @@ def _from_categories(name: str, series: pl.Series) -> Column:
             name, TEXT, [codes.astype(np.int32)], labels=labels, ordered=True, declared=True
         )
     # A Categorical's codes point into a pool that every other column shares.
-    levels = series.unique().drop_nulls()
-    pooled = levels.to_physical().to_numpy()
-    own = np.full(int(pooled.max(initial=0)) + 2, -1, np.int32)
+    pooled = np.flatnonzero(np.bincount(codes[codes >= 0] if stored.has_nulls() else codes))
+    own = np.full(pooled.max(initial=0) + 2, -1, np.int32)
     own[pooled] = np.arange(len(pooled))
-    return Column(name, TEXT, [own.take(codes)], labels=levels.to_list(), declared=True)
+    pool: Any = dtype.categories  # type: ignore[attr-defined]
+    labels = [pool[code] for code in pooled.tolist()]
+    return Column(name, TEXT, [own.take(codes)], labels=labels, declared=True)
 
 
 def _parts(stored: pl.Series) -> list[Array]:

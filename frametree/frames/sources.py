@@ -68,8 +68,8 @@ class Source(Names):
         if self.kind != "spark":
             return functools.reduce(merge, map(tally, self.frames(columns)))
 
-        def in_partition(frames: Iterator[Frame]) -> Iterator[T]:
-            return iter([functools.reduce(merge, map(tally, frames))])
+        def in_partition(frames: Iterator[Frame]) -> Iterator[bytes]:
+            yield pickle.dumps(functools.reduce(merge, map(tally, frames)))
 
         pickled = self.map_partitions(columns, in_partition).toArrow()["pickled"].to_pylist()
         return functools.reduce(
@@ -77,9 +77,9 @@ class Source(Names):
         )
 
     def map_partitions(
-        self, columns: list[str], work: Callable[[Iterator[Frame]], Iterator[Any]]
+        self, columns: list[str], work: Callable[[Iterator[Frame]], Iterator[bytes]]
     ) -> Any:
-        """A Spark DataFrame of what `work` yields for each partition that has rows, pickled."""
+        """A Spark DataFrame of the bytes that `work` yields for each partition that has rows."""
         keep, selected = self._keep, self._selected(columns)
 
         def run(batches: Iterator[Any]) -> Iterator[Any]:
@@ -89,9 +89,7 @@ class Source(Names):
             )
             if (first := next(frames, None)) is not None:
                 for result in work(itertools.chain([first], frames)):
-                    yield pa.record_batch(
-                        {"pickled": pa.array([pickle.dumps(result, 5)], pa.binary())}
-                    )
+                    yield pa.record_batch({"pickled": pa.array([result], pa.binary())})
 
         plain = self.data.toDF(*(f"c{i}" for i in range(len(self.names))))  # no name needs quoting
         return plain.select(*(f"c{self.position[name]}" for name in selected)).mapInArrow(

@@ -20,7 +20,7 @@ from frametree.grow.standards import (
 from frametree.nodes import partition as p
 from frametree.nodes.tree import NONE, stop_code
 from frametree.runtime.primitives import Array
-from frametree.runtime.workers import offsets
+from frametree.runtime.workers import offsets, stretches
 from frametree.splits.search import Frontier, Splits, best_splits
 from frametree.tally.cells import ENTROPY, N
 from frametree.tally.plan import Plan
@@ -239,7 +239,7 @@ def _keep_levels(grown: Grown, which: Array, splits: Splits) -> None:
     sizes = spans[:, 1] - spans[:, 0]
     if sizes.any():
         starts = offsets(sizes)
-        at = np.arange(starts[-1]) + (spans[:, 0] - starts[:-1]).repeat(sizes)
+        at = stretches(spans[:, 0], sizes)
         codes, branch = splits.tests.levels[at].tolist(), splits.tests.branch[at].tolist()
         some = sizes.nonzero()[0]
         for node, start, end in zip(

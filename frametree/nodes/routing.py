@@ -18,7 +18,7 @@ from frametree.nodes.partition import Scratch, Tests, make_scratch, partition
 from frametree.nodes.tree import AT_MOST, IN, NONE, NOT_IN, Tree
 from frametree.runtime.jit import routing
 from frametree.runtime.primitives import Array, unsigned
-from frametree.runtime.workers import Workers, offsets
+from frametree.runtime.workers import Workers, stretches
 
 _BLOCK = 65_536  # rows routed together: few enough to stay in the cache
 _INTERPRETED_SECONDS_A_STEP = 3e-6
@@ -164,7 +164,7 @@ def _with_levels(
     nodes = owners[np.diff(owners, prepend=-1) > 0]
     widths = np.array([len(column.labels or ()) for column in columns])[tests[nodes, p.COLUMN]]
     widths[widths > _FEW_LEVELS] = 0
-    every = np.arange(widths.sum()) - offsets(widths)[:-1].repeat(widths)
+    every = stretches(np.zeros_like(widths), widths)
     places = np.append(owners.repeat(sizes) << 32 | levels, nodes.repeat(widths) << 32 | every)
     places, first = np.unique(places, return_index=True)
     edges = np.searchsorted(places, np.arange(len(tests) + 1) << 32)

@@ -61,6 +61,10 @@ class Stage:
                     print(self.notice, file=sys.stderr)
         return self.compiled
 
+    def require(self) -> None:
+        """Run compiled from now on."""
+        self.expect(float("inf"))
+
     @functools.cached_property
     def folder(self) -> Path:
         """Where machine code is kept. numba misses edits to callees, so the source names it."""

@@ -91,3 +91,9 @@ def offsets(sizes: Array) -> Array:
     starts = np.zeros(sizes.size + 1, np.int64)
     sizes.cumsum(out=starts[1:])
     return starts
+
+
+def stretches(starts: Array, sizes: Array) -> Array:
+    """The positions in several stretches, end to end."""
+    ends = offsets(sizes)
+    return np.arange(ends[-1]) + (starts - ends[:-1]).repeat(sizes)

@@ -4,9 +4,9 @@ import math
 
 from frametree.runtime.jit import helper, inlined
 from frametree.runtime.primitives import Array, mix, unsigned
-from frametree.splits.context import CORNER, ZERO, Node, Work
-from frametree.splits.loss import split_gain, x_log_x
-from frametree.tally.cells import CLASSES, ENTROPY, LINEAR, MEAN, SQUARES, SUM, Layout, W
+from frametree.splits.context import CORNER, RIGHT, ZERO, Node, Work
+from frametree.splits.loss import COLLINEAR, split_gain, x_log_x
+from frametree.tally.cells import CLASSES, ENTROPY, LINEAR, MEAN, SQUARES, SUM, TERMS, Layout, W
 
 
 @inlined
@@ -15,7 +15,11 @@ def inner_bound(layout: Layout, node: Node, before: Array, through: Array, work:
     if layout.kind == MEAN:
         return _mean_bound(node.total, before, through)
     if layout.kind == LINEAR:
-        return math.inf
+        added, after = work.cells[CORNER], work.cells[RIGHT]
+        mix(added, through, -1.0, before)
+        mix(after, node.total, -1.0, through)
+        low_side = _linear_bound(layout.terms, node.total, before, added, work.matrices)
+        return low_side + _linear_bound(layout.terms, node.total, after, added, work.matrices)
     if layout.classes == 2:
         return _corner_bound(layout, node, before, through, work)
     if layout.kind == ENTROPY:
@@ -41,6 +45,44 @@ def _mean_bound(total: Array, before: Array, through: Array) -> float:
         _squared_gain(abs(before[SUM] - mean * before[W]) + stray, before[W], total[W]),
         _squared_gain(abs(through[SUM] - mean * through[W]) + stray, through[W], total[W]),
     )
+
+
+@helper
+def _linear_bound(p: int, total: Array, base: Array, added: Array, matrices: Array) -> float:
+    """The most that a line can explain of a side that holds `base` and any part of `added`.
+
+    With A and B their cross-products and g the side's sum of z*r, it explains at most g'A^-1 g.
+    g lies within sqrt(trace(A^-1 B) x the bin's squares) / 2 of its value at the bin's middle.
+    """
+    a, b, middle = matrices[0], matrices[1], matrices[2, 0]
+    a[0, 0], b[0, 0], middle[0] = base[W], added[W], base[SUM] + added[SUM] / 2
+    at = TERMS + 2 * p
+    for i in range(p):
+        a[i + 1, 0], b[i + 1, 0] = base[TERMS + i], added[TERMS + i]
+        middle[i + 1] = base[TERMS + p + i] + added[TERMS + p + i] / 2
+        for j in range(i + 1):
+            a[i + 1, j + 1], b[i + 1, j + 1] = base[at + j], added[at + j]
+        at += i + 1
+    explained = trace = 0.0
+    for k in range(p + 1):
+        least = COLLINEAR * total[TERMS + 2 * p + k * (k + 1) // 2 - 1 if k else W]
+        if a[k, k] <= least:
+            if b[k, k] > least / 100:
+                return math.inf
+            continue
+        inverse, own = 1 / a[k, k], b[k, k]
+        explained, trace = explained + middle[k] * middle[k] * inverse, trace + own * inverse
+        for i in range(k + 1, p + 1):
+            factor = a[unsigned(i), unsigned(k)] * inverse
+            middle[unsigned(i)] -= factor * middle[unsigned(k)]
+            shared = (b[unsigned(i), unsigned(k)] - factor * own) * inverse
+            for j in range(k + 1, i + 1):
+                along = a[unsigned(j), unsigned(k)]
+                a[unsigned(i), unsigned(j)] -= factor * along
+                b[unsigned(i), unsigned(j)] -= factor * b[unsigned(j), unsigned(k)] + shared * along
+    squares = added[SQUARES] + 1e-14 * total[SQUARES]
+    reach = math.sqrt(explained) + math.sqrt(max(trace * squares, 0.0)) / 2
+    return 1.0001 * reach * reach
 
 
 @inlined

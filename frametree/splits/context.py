@@ -55,7 +55,7 @@ class Work(NamedTuple):
     """Scratch space for losses and bounds."""
 
     cells: Array
-    matrix: Array
+    matrices: Array
     x_log_x: Array  # for whole-number weights; empty for others
     groups: Array  # a cell for each branch of the split last looked at
 
@@ -78,7 +78,7 @@ def make_work(layout: Layout, levels: int) -> tuple[Work, LevelWork]:
     size, side = levels + 2, layout.terms + 1
     cells, numbers = np.empty((3, size, layout.width)), np.empty((5, size), np.int64)
     table = _X_LOG_X if layout.w2 == 1 else _X_LOG_X[:0]
-    work = Work(np.zeros((9, layout.width)), np.empty((side, side)), table, cells[0])
+    work = Work(np.zeros((9, layout.width)), np.empty((3, side, side)), table, cells[0])
     keys, branch, unit_branch, ranks, waiting = numbers
     members = np.empty(size, np.int32)
     sort = make_sort_space(size)

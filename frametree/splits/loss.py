@@ -7,7 +7,7 @@ from frametree.runtime.primitives import Array, mix, unsigned
 from frametree.splits.context import RIGHT, Node, Work
 from frametree.tally.cells import CLASSES, ENTROPY, GINI, MEAN, SQUARES, SUM, TERMS, Layout, W
 
-_COLLINEAR = 1e-11  # a regressor with less than this share of its spread left adds nothing
+COLLINEAR = 1e-11  # a regressor with less than this share of its spread left adds nothing
 
 
 @inlined
@@ -35,7 +35,7 @@ def loss(layout: Layout, cell: Array, total: Array, work: Work) -> float:
         for k in range(CLASSES, CLASSES + layout.classes):
             agree += cell[unsigned(k)] * cell[unsigned(k)]
         return w - agree / w
-    return _linear_loss(layout.terms, cell, total, work.matrix)
+    return _linear_loss(layout.terms, cell, total, work.matrices[0])
 
 
 @inlined
@@ -78,7 +78,7 @@ def _linear_loss(p: int, cell: Array, total: Array, matrix: Array) -> float:
     for k in range(p):
         at += k + 1
         pivot = matrix[unsigned(k), unsigned(k)]
-        if pivot > _COLLINEAR * total[unsigned(at)] and pivot > 0:
+        if pivot > COLLINEAR * total[unsigned(at)] and pivot > 0:
             inverse = 1 / pivot
             for a in range(k + 1, p + 1):
                 factor = matrix[unsigned(a), unsigned(k)] * inverse

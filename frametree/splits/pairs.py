@@ -72,7 +72,7 @@ def _coarse_groups(
 ) -> tuple[list[list[Array]], list[list[Array]]]:
     """Exact quartiles of ordered columns; levels dealt into four groups by size."""
     codes = rows.codes
-    sizes, shifts = segment_sizes(codes, np.full(len(frontier.n), 2**40), False)
+    sizes, shifts = segment_sizes(codes, np.full(len(frontier.n), 2**40))
     batch = make_batch(frontier.nodes, frontier.centres, sizes, shifts)
     in_bin = rows.tally_bins(batch, rows.workers)[:, N]
     live, counts = np.zeros(len(in_bin), bool), np.zeros(sizes.size, np.int64)

@@ -172,12 +172,14 @@ def _best_of(evidence: float, tests: float) -> float:
 @helper
 def gain_for(rule: Rule, node: Node, evidence: float, cuts: int, has_missing: bool) -> float:
     """A gain below which a column's cut cannot reach this evidence."""
-    safe, s = 0.0, 2 * evidence
-    for _ in range(3 if evidence > 0 and node.scale > 0 else 0):
+    safe, s = 0.0, 2 * evidence + node.dof + 2
+    for _ in range(8 if evidence > 0 and node.scale > 0 else 0):
         short = evidence - cut_evidence(rule, node, s, cuts, has_missing)
         if short > 0:
             safe = s
-        s = max(s + (1.9 * short if short > 0 else 2.2 * short), 0.0)
+            if short < 0.1 + evidence / 200:
+                break
+        s = max(s + 2 * short - (0.0 if short > 0 else 0.1 + evidence / 200), 0.0)
     if safe <= 0:
         return -math.inf
     if rule.layout.classes:

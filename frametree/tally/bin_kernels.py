@@ -5,7 +5,7 @@ from frametree.runtime.jit import fitting, helper
 from frametree.runtime.primitives import Array, add_four, clear, mix, pick, prefetch, unsigned
 from frametree.runtime.sorting import SortSpace, sort_by_key
 from frametree.tally.bins import SEGMENTS, Batch, Knots, Values
-from frametree.tally.cells import CLASSES, SUM, W, Layout, Response, add_row, row_cell
+from frametree.tally.cells import CLASSES, SUM, Layout, Response, W, add_row, row_cell
 
 _AHEAD = 12  # rows between asking for memory and using it
 _RARE = 16  # where fewer than one row in this many is picked, a jump over the others pays
@@ -80,6 +80,7 @@ def tally_bins(
     batch: Batch,
     cell: Array,
     cells: Array,
+    afresh: bool,
 ) -> None:
     columns, width = binned.shape[1], layout.width
     for i in range(len(spans)):
@@ -90,7 +91,8 @@ def tally_bins(
             end = min(first + 8, columns)
             while end < columns and (starts[end + 1] - starts[first]) * width <= _CACHED_SUMS:
                 end += 1
-            clear(cells[starts[first] : starts[end]])
+            if afresh:
+                clear(cells[starts[first] : starts[end]])
             for at in range(len(rows)):
                 coming = rows[unsigned(min(at + _AHEAD, len(rows) - 1))]
                 prefetch(binned, coming * columns + first)
@@ -205,3 +207,17 @@ def fold(
                 if moved:
                     step = moved * cell[W]
                     add_four(total, 0, 0.0, 0.0, sign * step, sign * moved * (2 * cell[SUM] + step))
+
+
+@fitting.kernel
+def merge_values(keys: Array, lines: Array, cells: Array, space: SortSpace, merged: Values) -> None:
+    """Add up the cells that `lines` points at by key, within each of `merged`'s segments."""
+    for segment in range(len(merged.sizes)):
+        begin, end, size = merged.starts[segment], merged.starts[segment + 1], 0
+        sort_by_key(keys[begin:end], lines[begin:end], space)
+        for at in range(begin, end):
+            size += at == begin or keys[unsigned(at)] != keys[unsigned(at - 1)]
+            merged.keys[unsigned(begin + size - 1)] = keys[unsigned(at)]
+            total = merged.cells[unsigned(begin + size - 1)]
+            mix(total, total, 1.0, cells[unsigned(lines[unsigned(at)])])
+        merged.sizes[segment] = size

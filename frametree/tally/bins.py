@@ -63,16 +63,15 @@ class Values(NamedTuple):
 def bits_for(rows: Array, linear: bool) -> Array:
     """log2 of the bins that suit nodes of these sizes.
 
-    A bound's slack is about sqrt(rows) / bins standard errors, so bins grow as that root. Linear
-    fits have only a looser bound, and need bins of a few rows.
+    A bound's slack is about sqrt(rows) / bins standard errors, so bins grow as that root. It
+    is wider for linear fits.
     """
-    size = np.log2(rows)
-    bits = np.minimum(size - 3.5, 12) if linear else np.where(size > 3.5, size / 2 + 1.9, 0)
-    found: Array = bits.clip(0, _MOST_BITS).astype(np.int64)
+    bits = np.where(rows > 11, np.log2(rows) / 2 + (3.2 if linear else 1.9), 0)
+    found: Array = np.minimum(bits, _MOST_BITS).astype(np.int64)
     return found
 
 
-def segment_sizes(codes: Codes, rows: Array, linear: bool) -> tuple[Array, Array]:
+def segment_sizes(codes: Codes, rows: Array, linear: bool = False) -> tuple[Array, Array]:
     """The bins and the shift of each node (down) and column (across)."""
     bits = np.minimum(bits_for(rows, linear), codes.bits)[:, None]
     nominal, sparse = codes.levels >= 0, codes.levels > 4 * rows[:, None] + 8

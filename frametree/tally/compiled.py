@@ -88,10 +88,18 @@ class CompiledRows(BlockRows):
     def tally_bins(self, batch: Batch, workers: Workers) -> Array:
         return self.tally_spans(batch, self.spans[batch.nodes], workers)
 
-    def tally_into(self, cells: Array, batch: Batch, spans: Array) -> Array:
+    def tally_into(self, cells: Array, batch: Batch, spans: Array, afresh: bool = True) -> Array:
         block, scratch = self.block, np.zeros(self.layout.width)
         bin_kernels.tally_bins(
-            self.layout, block.response, self.binned, block.order, spans, batch, scratch, cells
+            self.layout,
+            block.response,
+            self.binned,
+            block.order,
+            spans,
+            batch,
+            scratch,
+            cells,
+            afresh,
         )
         return cells
 

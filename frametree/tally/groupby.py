@@ -31,7 +31,11 @@ class GroupbyRows(BlockRows):
 
     def tally_values(self, batch: Batch, live: Array, counts: Array, workers: Workers) -> Values:
         long = self._unpivot(batch)
-        return sum_by_value(long.filter(live[long["bin"].to_numpy()]).drop("bin"), len(counts))
+        lines = long.filter(live[long["bin"].to_numpy()]).drop("bin")
+        tally = lines.group_by("segment", "key").sum().sort("segment", "key")
+        edges = np.searchsorted(tally["segment"].to_numpy(), np.arange(len(counts) + 1))
+        cells = np.array(tally.drop("segment", "key").to_numpy(), float, order="C")
+        return Values(edges[:-1], np.diff(edges), tally["key"].to_numpy().copy(), cells)
 
     def _unpivot(self, batch: Batch) -> pl.DataFrame:
         """A line for each row and column: its segment, key and bin, and the row's cell."""
@@ -48,11 +52,3 @@ class GroupbyRows(BlockRows):
         }
         sums = {str(slot): np.tile(column, len(keys)) for slot, column in enumerate(cells.T)}
         return pl.DataFrame({name: column.ravel() for name, column in place.items()} | sums)
-
-
-def sum_by_value(lines: pl.DataFrame, segments: int) -> Values:
-    """Add up lines of `segment`, `key` and a cell."""
-    tally = lines.group_by("segment", "key").sum().sort("segment", "key")
-    edges = np.searchsorted(tally["segment"].to_numpy(), np.arange(segments + 1))
-    cells = np.array(tally.drop("segment", "key").to_numpy(), float, order="C")
-    return Values(edges[:-1], np.diff(edges), tally["key"].to_numpy().copy(), cells)

@@ -1,22 +1,23 @@
 """Rows beyond memory. Each shard is tallied by the compiled engine, and the tallies add up."""
 
+import threading
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, TypeVar
 
 import numpy as np
-import polars as pl
 
 from frametree.nodes.partition import Tests
 from frametree.runtime.jit import fitting
 from frametree.runtime.primitives import Array
-from frametree.runtime.workers import SERIAL, Workers, offsets, runs
+from frametree.runtime.sorting import make_sort_space
+from frametree.runtime.workers import SERIAL, Workers, offsets, runs, stretches
+from frametree.tally import bin_kernels
 from frametree.tally.bins import Batch, Values, few_keys, make_codes, merge_extremes
 from frametree.tally.block import Block
 from frametree.tally.cells import Response
 from frametree.tally.compiled import CompiledRows
-from frametree.tally.groupby import sum_by_value
 from frametree.tally.plan import Plan
 from frametree.tally.rows import Division, Finish, Rows, Summary
 from frametree.tally.subtraction import SubtractingRows
@@ -24,6 +25,7 @@ from frametree.tally.subtraction import SubtractingRows
 T = TypeVar("T")
 Encoded = tuple[Array, list[Array | None]]
 
+_LEAST_BYTES = 2**27  # for one pass's tallies: any less would only multiply the passes
 _MANY_NODES = 256  # past this, a level's tallies cost more than moving the rows does
 
 
@@ -37,9 +39,13 @@ class ShardedRows(Rows):
     levels_a_move: int
 
     def __init__(self, plan: Plan, workers: Workers) -> None:
+        fitting.require()
         self.plan, self.workers = plan, workers
         limit, layout = plan.model.options.memory_limit, plan.layout
-        self.batch_bytes, self.value_bytes = max(limit // 8, 2**20), max(limit // 6, 2**16)
+        self.batch_bytes, self.value_bytes = (
+            max(limit // 5, _LEAST_BYTES),
+            max(limit // 4, _LEAST_BYTES),
+        )
         # A node's rows are held twice while they are gathered.
         row_bytes = 18 * len(plan.labels) + 16 * layout.terms + 64
         self.rows_that_fit = limit / row_bytes * plan.n / plan.rows
@@ -66,14 +72,13 @@ class ShardedRows(Rows):
         return self.each(lambda rows: rows.divide(nodes, splits, centres), Division.merged)
 
     def tally_bins(self, batch: Batch, workers: Workers) -> Array:
-        return self.each(lambda rows: rows.tally_bins(batch, SERIAL), _added)
+        return self.each(*bin_tallier(batch))
 
     def tally_values(self, batch: Batch, live: Array, counts: Array, workers: Workers) -> Values:
         def tally(rows: CompiledRows) -> list[Values]:
             return [_packed(rows.tally_values(batch, live, counts, SERIAL))]
 
-        parts = self.each(tally, list.__add__)
-        return sum_by_value(pl.concat(map(_lines, parts), rechunk=False), len(counts))
+        return _merged(self.each(tally, list.__add__))
 
     def tally_pairs(
         self, nodes: Array, centres: Array, columns: Array, groups: list[list[Array]]
@@ -104,8 +109,22 @@ class ShardedRows(Rows):
         )
 
 
+def bin_tallier(
+    batch: Batch,
+) -> tuple[Callable[[CompiledRows], Array], Callable[[Array, Array], Array]]:
+    """How to tally a shard's bins, and how to merge. A thread adds all its shards into one array."""
+    totals: dict[int, Array] = {}
+
+    def tally(rows: CompiledRows) -> Array:
+        if (me := threading.get_ident()) not in totals:
+            totals[me] = np.zeros((batch.starts[-1], rows.layout.width))
+        return rows.tally_into(totals[me], batch, rows.spans[batch.nodes], afresh=False)
+
+    return tally, lambda total, more: total if more is total else _added(total, more)
+
+
 def shard_rows(block: Block, plan: Plan) -> CompiledRows:
-    fitting.expect(float("inf"))
+    fitting.require()
     return CompiledRows(block, plan.layout, SERIAL)
 
 
@@ -155,13 +174,22 @@ def _added(total: Array, more: Array) -> Array:
 
 def _packed(values: Values) -> Values:
     """Without the spare room between segments."""
-    starts = offsets(values.sizes)
-    at = np.arange(starts[-1]) + (values.starts[: len(values.sizes)] - starts[:-1]).repeat(
-        values.sizes
+    at = stretches(values.starts[: len(values.sizes)], values.sizes)
+    return Values(
+        offsets(values.sizes), values.sizes, values.keys[at], values.cells.take(at, axis=0)
     )
-    return Values(starts, values.sizes, values.keys[at], values.cells[at])
 
 
-def _lines(values: Values) -> pl.DataFrame:
-    place = {"segment": np.arange(len(values.sizes)).repeat(values.sizes), "key": values.keys}
-    return pl.DataFrame(place | {str(slot): sums for slot, sums in enumerate(values.cells.T)})
+def _merged(parts: list[Values]) -> Values:
+    sizes = np.array([part.sizes for part in parts])
+    keys, cells = np.concatenate([p.keys for p in parts]), np.concatenate([p.cells for p in parts])
+    parts.clear()
+    lines = stretches(offsets(sizes)[:-1].reshape(sizes.shape).T.ravel(), sizes.T.ravel()).astype(
+        np.int32
+    )
+    totals = sizes.sum(axis=0)
+    merged = Values(
+        offsets(totals), np.empty_like(totals), np.empty_like(keys), np.zeros(cells.shape)
+    )
+    bin_kernels.merge_values(keys[lines], lines, cells, make_sort_space(totals.max()), merged)
+    return merged

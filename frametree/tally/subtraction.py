@@ -60,6 +60,8 @@ class SubtractingRows(CompiledRows):
         return division
 
     def expect(self, nodes: Array, centres: Array) -> None:
+        if len(self.block.order) < 5 * _WORTHWHILE_ROWS:
+            return
         layout, response, old = self.layout, self.block.response, self._kept
         families, self._kept, self._families = self._families, None, ()
         rows = np.diff(self.spans[nodes])[:, 0]
@@ -77,7 +79,7 @@ class SubtractingRows(CompiledRows):
         kin = {node: node for node, i in slot.items() if rows[i] >= _WORTHWHILE_ROWS}
         kin |= {node: f.largest for f in derived for node in (f.largest, *f.others)}
         members = np.array(sorted(kin))
-        sizes, shifts = segment_sizes(self.codes, rows[[slot[kin[m]] for m in members]], False)
+        sizes, shifts = segment_sizes(self.codes, rows[[slot[kin[m]] for m in members]])
         if sizes.sum() * 8 * layout.width > _MOST_KEPT_BYTES:
             return
         own_centres = centres[[slot.get(m, slot[kin[m]]) for m in members]]

@@ -7,6 +7,7 @@ import numpy as np
 
 from frametree.errors import DataError
 from frametree.frames.column import Column
+from frametree.runtime.jit import fitting
 from frametree.runtime.primitives import Array
 from frametree.tally.bins import Knots, make_knots
 from frametree.tally.block import sample_columns
@@ -44,6 +45,7 @@ class Survey(NamedTuple):
 
 
 def take_survey(piece: Piece, roles: Roles) -> Survey:
+    fitting.require()
     census = take_census(piece, roles)
     columns = [piece.feature(name) for name, seen in census.features.items() if seen.labels is None]
     for column in columns:

@@ -7,8 +7,7 @@ import numpy as np
 import polars as pl
 from matplotlib.figure import Figure
 
-from frametree.analysis.rules import rate_interval
-from frametree.analysis.rules import segments
+from frametree.analysis.rules import rate_interval, segments
 from frametree.nodes.branches import level_text
 from frametree.runtime.primitives import Array
 from frametree.views import wording
