@@ -58,7 +58,8 @@ def disk(folder):
             else f"in memory ({fitting / millions:.2f} s a million once loaded)"
         )
         print(
-            f"{millions}M rows, {how}: {whole:.1f} s, {whole / millions:.2f} s a million, peak {peak:.2f} GB",
+            f"{millions}M rows, {how}: {whole:.1f} s, "
+            f"{whole / millions:.2f} s a million, peak {peak:.2f} GB",
             flush=True,
         )
 

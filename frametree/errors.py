@@ -33,10 +33,7 @@ def warn(message: str) -> None:
     """Issue a `DataWarning` that points at the caller's own line."""
     frame: FrameType | None = sys._getframe()
     level = 1
-    while frame and frame.f_globals.get("__name__", "").split(".")[0] in (
-        "frametree",
-        "contextlib",
-    ):
+    while frame and frame.f_globals.get("__name__", "").split(".")[0] in _PASSING_THROUGH:
         frame, level = frame.f_back, level + 1
     warnings.warn(message, DataWarning, stacklevel=level)
 

@@ -1,4 +1,5 @@
 import _thread
+from pathlib import Path
 
 import polars as pl
 import pytest
@@ -28,7 +29,7 @@ def on_spark(spark, tmp_path):
 
 
 def cached(spark):
-    return spark.sparkContext._jsc.getPersistentRDDs().size()
+    return spark.sparkContext._jsc.getPersistentRDDs().size() or files_on_executors(spark)
 
 
 @pytest.mark.parametrize("case", ["default", "classes", "linear", "pair"])
@@ -69,13 +70,25 @@ def test_bad_data_is_named_on_the_driver(spark, on_spark):
     assert not cached(spark)
 
 
-def test_a_lost_cache_is_rebuilt_or_refused(spark, on_spark, monkeypatch):
+def files_on_executors(spark):
+    def listed(_):
+        from pyspark import SparkFiles
+
+        return [str(path) for path in Path(SparkFiles.getRootDirectory()).glob("frametree-*/*")]
+
+    return spark.sparkContext.parallelize(range(8), 8).flatMap(listed).distinct().collect()
+
+
+def test_lost_files_are_read_again_or_refused(spark, on_spark, monkeypatch):
     from pyspark.sql import functions
 
     summarise = SparkRows.summarise
 
     def forget(rows, *args):
-        rows.stored.unpersist(blocking=True)
+        lost = files_on_executors(spark)
+        assert lost
+        for path in lost:
+            Path(path).unlink()
         return summarise(rows, *args)
 
     monkeypatch.setattr(SparkRows, "summarise", forget)

@@ -14,7 +14,7 @@ from frametree.frames.readers import UnsupportedColumn
 from frametree.frames.sources import Source
 from frametree.frames.types import type_of
 from frametree.runtime.primitives import Array
-from frametree.tally.piece import _amounts as read_amounts
+from frametree.tally.piece import read_amounts
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from frametree.frames.frame import library_of
 from frametree.frames.keys import HIGHEST
 from frametree.frames.sources import in_memory
 from frametree.frames.types import number_text
-from frametree.grow.assemble import _cuts as cuts_in_gaps
+from frametree.grow.assemble import cuts_in_gaps
 from frametree.grow.interactions import try_pairs
 from frametree.grow.standards import make_rule
 from frametree.nodes import partition as p

@@ -77,15 +77,17 @@ class Source(Names):
         )
 
     def map_partitions(
-        self, columns: list[str], work: Callable[[Iterator[Frame]], Iterator[bytes]]
+        self,
+        columns: list[str],
+        work: Callable[[Iterator[Frame]], Iterator[bytes]],
+        rows: int = BATCH_ROWS,
     ) -> Any:
         """A Spark DataFrame of the bytes that `work` yields for each partition that has rows."""
         keep, selected = self._keep, self._selected(columns)
 
         def run(batches: Iterator[Any]) -> Iterator[Any]:
             frames = (
-                _kept(Frame(t.rename_columns(selected)), keep)
-                for t in _gathered(batches, BATCH_ROWS)
+                _kept(Frame(t.rename_columns(selected)), keep) for t in _gathered(batches, rows)
             )
             if (first := next(frames, None)) is not None:
                 for result in work(itertools.chain([first], frames)):
@@ -168,7 +170,8 @@ def in_memory(data: Any, caller: str) -> Frame:
     """The frame of a function that needs its rows in memory. A LazyFrame is collected."""
     if kind_of(data) not in ("memory", "polars"):
         raise DataError(
-            f"{caller} needs its rows in memory. Pass a pandas, Polars or pyarrow frame, such as a sample."
+            f"{caller} needs its rows in memory. "
+            "Pass a pandas, Polars or pyarrow frame, such as a sample."
         )
     return Frame(data.collect() if isinstance(data, pl.LazyFrame) else data)
 

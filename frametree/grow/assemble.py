@@ -76,14 +76,14 @@ def _spell_branches(tree: Tree, grown: Grown, plan: Plan) -> None:
     )
 
     cut = (split == "threshold") & ~alone
-    thresholds, operands = _cuts(plan, column[cut], grown.gaps[inner[cut]])
+    thresholds, operands = cuts_in_gaps(plan, column[cut], grown.gaps[inner[cut]])
     for side in (low[cut], high[cut]):
         tree.threshold[side], tree.operand[side] = thresholds, operands
     _spell_orders(tree, grown, inner[(split == "order") & ~alone])
     _spell_levels(tree, grown, plan, inner[split == "level"])
 
 
-def _cuts(plan: Plan, column: Array, gaps: Array) -> tuple[Array, Array]:
+def cuts_in_gaps(plan: Plan, column: Array, gaps: Array) -> tuple[Array, Array]:
     """Each cut as a float or, where none holds it, as text."""
     types, style = [feature.type for feature in plan.model.features], plan.model.options.threshold
     names = np.array(

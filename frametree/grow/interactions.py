@@ -38,7 +38,9 @@ def try_pairs(
     slots = np.flatnonzero(missed & large)
     if not len(slots) or len(plan.model.features) < 2 or plan.layout.terms:
         return partner
-    for slot, pair in zip(slots, best_pairs(rows, rule, frontier.take(slots)), strict=True):
+    for slot, pair in zip(
+        slots.tolist(), best_pairs(rows, rule, frontier.take(slots)), strict=True
+    ):
         if pair is None:
             continue
         node, tests = frontier.take(slice(slot, slot + 1)), PAIR_PRICE * pair.tried

@@ -14,7 +14,7 @@ from frametree.nodes.predictions import rate_names
 from frametree.nodes.tree import ABOVE, AT_MOST, IN, IS_MISSING, NOT_IN, Tree
 
 
-class _Allowed(NamedTuple):
+class Allowed(NamedTuple):
     """The values of one column that pass each of some branches."""
 
     above: Exact | None = None
@@ -23,7 +23,7 @@ class _Allowed(NamedTuple):
     excluded: tuple[Label, ...] = ()
     missing: bool = True
 
-    def narrowed(self, branch: Branch) -> "_Allowed":
+    def narrowed(self, branch: Branch) -> "Allowed":
         above, at_most, levels, excluded, missing = self
         if branch.operator == AT_MOST:
             at_most = branch.cut if at_most is None else min(at_most, branch.cut)
@@ -39,7 +39,7 @@ class _Allowed(NamedTuple):
         if levels and excluded:
             gone = set(excluded)
             levels, excluded = tuple(level for level in levels if level not in gone), ()
-        return _Allowed(above, at_most, levels, excluded, missing and branch.missing)
+        return Allowed(above, at_most, levels, excluded, missing and branch.missing)
 
 
 def where_clauses(tree: Tree, nodes: Iterable[int], dialect: str) -> list[str]:
@@ -48,10 +48,10 @@ def where_clauses(tree: Tree, nodes: Iterable[int], dialect: str) -> list[str]:
     A column is tested once, however often the path splits it, so a deep path gives a short clause.
     """
     writer = _Writer(tree, dialect_named(dialect), {})
-    paths: list[dict[str, tuple[_Allowed, str]]] = [{}]
+    paths: list[dict[str, tuple[Allowed, str]]] = [{}]
     for parent, branch in zip(tree.parent[1:].tolist(), all_branches(tree), strict=True):
         name = branch.feature.name
-        allowed = paths[parent].get(name, (_Allowed(), ""))[0].narrowed(branch)
+        allowed = paths[parent].get(name, (Allowed(), ""))[0].narrowed(branch)
         paths.append(paths[parent] | {name: (allowed, writer.test(branch.feature, allowed))})
     return [" AND ".join(sql for _, sql in paths[node].values()) or "1 = 1" for node in nodes]
 
@@ -90,12 +90,12 @@ class _Writer:
             return
         yield f"{indent}{lead}CASE"
         for branch, then in case.whens:
-            test = self.test(branch.feature, _Allowed().narrowed(branch))
+            test = self.test(branch.feature, Allowed().narrowed(branch))
             yield from self.lines(then, output, f"{indent}  ", f"WHEN {test} THEN ")
         yield from self.lines(case.otherwise, output, f"{indent}  ", "ELSE ")
         yield f"{indent}END"
 
-    def test(self, feature: Feature, allowed: _Allowed) -> str:
+    def test(self, feature: Feature, allowed: Allowed) -> str:
         sql, kind, held = self.sql, feature.type, self.types[feature.name]
         column = self.columns[feature.name]
         if allowed.levels == ():

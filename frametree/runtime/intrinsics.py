@@ -34,7 +34,7 @@ def register_helper(function: Any, inline: bool) -> None:
     `register_jitable` would do, but it builds machine code for each helper and each kind of
     caller, which doubles the wait.
     """
-    flags = compiler.Flags()
+    flags: Any = compiler.Flags()
     flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
     flags.nrt, flags.error_model, flags.forceinline = False, "numpy", inline
 

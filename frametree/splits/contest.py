@@ -225,7 +225,7 @@ def _rate(
     work: Work,
     space: LevelWork,
 ) -> None:
-    """Score the shortlisted columns exactly, and name each node's winner, or -1."""
+    """Score the shortlisted columns exactly, and name each node's winner."""
     columns = len(codes.levels)
     for i in range(len(batch.nodes)):
         first, bar, best = i * columns, contest.bars[i], -math.inf
@@ -323,7 +323,8 @@ def _scan(
     start, end, at = batch.starts[segment], batch.starts[segment + 1], values.starts[segment]
     return scan(
         rule, node, contest.bins[start:end], contest.state[start:end], contest.reach[start:end],
-        values.keys[at:], values.cells[at:], codes.highest[column], batch.shifts[segment], goal, work,
+        values.keys[at:], values.cells[at:], codes.highest[column], batch.shifts[segment], goal,
+        work,
     )  # fmt: skip
 
 

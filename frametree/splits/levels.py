@@ -37,7 +37,7 @@ _WORTH_A_BRANCH = 0.1  # of the first division's gain, or of the group's own los
 
 @helper
 def collect_levels(cells: Array, keys: Array, work: Work, space: LevelWork) -> int:
-    """Copy the levels that have rows, missing last. Without `keys`, `cells` has one for each code."""
+    """Copy the levels that have rows, missing last. With no `keys`, a cell's place is its code."""
     count, skip = 0, int(len(keys) > 0 and keys[0] == MISSING)
     for i in range(len(cells)):
         at = i + skip if i + skip < len(cells) else 0
@@ -52,7 +52,7 @@ def collect_levels(cells: Array, keys: Array, work: Work, space: LevelWork) -> i
 def group_levels(
     rule: Rule, node: Node, shape: Array, count: int, bar: float, work: Work, space: LevelWork
 ) -> tuple[int, float, float]:
-    """Give each collected level a branch in `space.branch`, and each branch a cell in `work.groups`.
+    """Put each collected level's branch in `space.branch`, and their cells in `work.groups`.
 
     Returns the number of branches, the gain and the evidence. There are no branches if no split
     is possible, or none can score `bar`.

@@ -83,7 +83,8 @@ class BlockRows(Rows):
         self.workers.map(work, self._shares(spans))
         return summary
 
-    def divide(self, nodes: Array, splits: Tests, centres: Array) -> Division:
+    def divide(self, nodes: Array, splits: Tests, centres: Array, summed: bool = True) -> Division:
+        """Unless `summed`, only the rows move, and the summary is left blank."""
         spans, branches = self.spans[nodes], splits.tests[:, BRANCHES]
         first = offsets(branches)
         children, gaps = np.empty((first[-1], 2), np.int64), np.empty((len(nodes), 2), np.int64)
@@ -97,7 +98,8 @@ class BlockRows(Rows):
             row_kernels.divide(
                 self.store, tests, order, spans[part], scratch, children[own], gaps[part]
             )
-            self._summarise(children[own], centres[own], summary, own)
+            if summed:
+                self._summarise(children[own], centres[own], summary, own)
 
         self.workers.map(work, self._shares(spans))
         numbers = np.arange(len(self.spans), len(self.spans) + len(children))

@@ -69,7 +69,7 @@ def row_cell(
 def add_row(
     layout: Layout, response: Response, centre: Array, row: int, rest: Array, cells: Array, at: int
 ) -> None:
-    """Add a row to the cell that starts `at` sums into `cells`. `rest` is scratch, zero at first."""
+    """Add a row to the cell that starts `at` sums into `cells`. `rest` is zeroed scratch."""
     _, a, b, c, d = row_cell(layout, response, centre, row, rest)
     add_four(cells, at, a, b, c, d)
     add_rest(layout, rest, cells, at)

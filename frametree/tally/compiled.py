@@ -30,16 +30,10 @@ def sample_size(rows: int) -> int:
 
 
 class CompiledRows(BlockRows):
-    """Call `encode`, or set `knots`, before tallying."""
+    """`encode` fills `binned`, which holds each row's codes side by side."""
 
     independent = True
-    knots: Knots
-
-    @functools.cached_property
-    def binned(self) -> Array:
-        """Each row's codes, side by side."""
-        self.encode(self.knots)
-        return self.binned
+    binned: Array
 
     @classmethod
     def prepared(cls, block: Block, layout: Layout, workers: Workers) -> Self:
@@ -120,9 +114,7 @@ class CompiledRows(BlockRows):
     def tally_values(self, batch: Batch, live: Array, counts: Array, workers: Workers) -> Values:
         spans, block, layout = self.spans[batch.nodes], self.block, self.layout
         by_node = np.minimum(counts.reshape(len(spans), -1), spans[:, 1:] - spans[:, :1])
-        starts = offsets(
-            by_node + (by_node > 0)
-        )  # one spare place lets a row be picked without a branch
+        starts = offsets(by_node + (by_node > 0))  # a spare place, to pick rows without a jump
         keys, picked = np.empty(starts[-1], np.int64), np.empty(starts[-1], np.int32)
         values = Values(
             starts, np.zeros(len(counts), np.int64), keys, np.empty((starts[-1], layout.width))
@@ -130,10 +122,10 @@ class CompiledRows(BlockRows):
 
         def work(columns: slice) -> None:
             wanted = np.empty((4, by_node.shape[1]), np.int64)
+            space = make_sort_space(by_node[:, columns].max())
             bin_kernels.tally_values(
                 layout, block.response, self.store, self.binned, block.order, spans, batch, live,
-                columns.start, columns.stop, wanted, picked, make_sort_space(by_node[:, columns].max()),
-                np.zeros(layout.width), values,
+                columns.start, columns.stop, wanted, picked, space, np.zeros(layout.width), values,
             )  # fmt: skip
 
         shares = [slice(0, by_node.shape[1])]

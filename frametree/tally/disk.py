@@ -11,7 +11,7 @@ from frametree.frames.frame import Frame
 from frametree.runtime.primitives import Array
 from frametree.runtime.stash import Stash, Ticket
 from frametree.runtime.workers import Workers
-from frametree.tally.bins import Batch, Knots
+from frametree.tally.bins import Knots
 from frametree.tally.block import Block
 from frametree.tally.compiled import CompiledRows
 from frametree.tally.piece import Piece, Roles, read_piece
@@ -19,7 +19,6 @@ from frametree.tally.plan import Plan, make_block, make_plan
 from frametree.tally.shards import (
     Encoded,
     ShardedRows,
-    bin_tallier,
     extract,
     merge_encoded,
     shard_rows,
@@ -74,17 +73,6 @@ class DiskRows(ShardedRows):
             return found
 
         return self._over_shards(visit, merge)
-
-    def tally_bins(self, batch: Batch, workers: Workers) -> Array:
-        tally, add = bin_tallier(batch)
-
-        def from_a_copy(rows: CompiledRows) -> Array:
-            # Scattered reads are slow from a file's small pages, and NumPy's are large.
-            rows.binned, response = rows.binned.copy(), rows.block.response
-            rows.block.response = response._replace(y=response.y.copy())
-            return tally(rows)
-
-        return self.each(from_a_copy, add)
 
     def gather(self, bundles: list[Array], finish: Callable[..., T]) -> list[T]:
         with Stash() as moved:

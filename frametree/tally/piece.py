@@ -99,8 +99,8 @@ def read_piece(frame: Frame, roles: Roles, workers: Workers) -> Piece:
             f"A frame in memory may hold {MAX_ROWS_IN_MEMORY:,} rows. Pass a LazyFrame."
         )
     target = frame.column(roles.target)
-    weights = _amounts(frame, roles.options.weights, "weights")
-    counts = _amounts(frame, roles.options.counts, "counts")
+    weights = read_amounts(frame, roles.options.weights, "weights")
+    counts = read_amounts(frame, roles.options.counts, "counts")
     skipped = target.is_missing()
     untargeted = int(counts[skipped].sum() if len(counts) else np.count_nonzero(skipped))
     for amounts in (weights, counts):
@@ -128,7 +128,7 @@ def read_piece(frame: Frame, roles: Roles, workers: Workers) -> Piece:
     return Piece(columns, nominal, target, weights, counts, order, untargeted)
 
 
-def _amounts(frame: Frame, name: str | None, role: str) -> Array:
+def read_amounts(frame: Frame, name: str | None, role: str) -> Array:
     if name is None:
         return np.empty(0)
     column = frame.column(name)

@@ -49,7 +49,8 @@ def make_plan(census: Census, roles: Roles) -> Plan:
     classes = _classes(census, roles)
     if census.untargeted:
         warn(
-            f"Left out {census.untargeted:,} row{'s' * (census.untargeted > 1)} with no {roles.target!r}."
+            f"Left out {census.untargeted:,} row{'s' * (census.untargeted > 1)} "
+            f"with no {roles.target!r}."
         )
     features, labels = [], []
     for name in usable_features(census, roles):
@@ -91,7 +92,8 @@ def _classes(census: Census, roles: Roles) -> tuple[Label, ...]:
     if seen.labels is not None and roles.options.task != "regression":
         if (count := len(seen.labels)) > MAX_CLASSES:
             raise DataError(
-                f"The target {name!r} has {'over ' * (count > MAX_LEVELS)}{min(count, MAX_LEVELS):,} classes, and the limit is "
+                f"The target {name!r} has {'over ' * (count > MAX_LEVELS)}"
+                f"{min(count, MAX_LEVELS):,} classes, and the limit is "
                 f"{MAX_CLASSES}. Merge its rare classes or, if it is a quantity, convert it to "
                 'numbers and fit with task="regression".'
             )
@@ -134,11 +136,13 @@ def _regressors(
     for name in names:
         if (family := census.types[name].family) not in ("number", "boolean"):
             raise DataError(
-                f"The regressor {name!r} holds {family} values. Convert it to numbers, or leave it out."
+                f"The regressor {name!r} holds {family} values. "
+                "Convert it to numbers, or leave it out."
             )
     if len(names) > MAX_REGRESSORS:
         raise OptionError(
-            f"There are {len(names):,} regressors, and the limit is {MAX_REGRESSORS}. Name fewer in `regressors`."
+            f"There are {len(names):,} regressors, and the limit is {MAX_REGRESSORS}. "
+            "Name fewer in `regressors`."
         )
     return tuple(names)
 

@@ -72,7 +72,14 @@ class ShardedRows(Rows):
         return self.each(lambda rows: rows.divide(nodes, splits, centres), Division.merged)
 
     def tally_bins(self, batch: Batch, workers: Workers) -> Array:
-        return self.each(*bin_tallier(batch))
+        totals: dict[int, Array] = {}  # a thread adds all its shards into one array
+
+        def tally(rows: CompiledRows) -> Array:
+            if (me := threading.get_ident()) not in totals:
+                totals[me] = np.zeros((batch.starts[-1], rows.layout.width))
+            return rows.tally_into(totals[me], batch, rows.spans[batch.nodes], afresh=False)
+
+        return self.each(tally, lambda total, more: total if more is total else _added(total, more))
 
     def tally_values(self, batch: Batch, live: Array, counts: Array, workers: Workers) -> Values:
         def tally(rows: CompiledRows) -> list[Values]:
@@ -107,20 +114,6 @@ class ShardedRows(Rows):
         return list(
             zip(bundles, self.gather([nodes[bundle] for bundle in bundles], in_memory), strict=True)
         )
-
-
-def bin_tallier(
-    batch: Batch,
-) -> tuple[Callable[[CompiledRows], Array], Callable[[Array, Array], Array]]:
-    """How to tally a shard's bins, and how to merge. A thread adds all its shards into one array."""
-    totals: dict[int, Array] = {}
-
-    def tally(rows: CompiledRows) -> Array:
-        if (me := threading.get_ident()) not in totals:
-            totals[me] = np.zeros((batch.starts[-1], rows.layout.width))
-        return rows.tally_into(totals[me], batch, rows.spans[batch.nodes], afresh=False)
-
-    return tally, lambda total, more: total if more is total else _added(total, more)
 
 
 def shard_rows(block: Block, plan: Plan) -> CompiledRows:

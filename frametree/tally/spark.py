@@ -1,158 +1,174 @@
-"""Shards on Spark executors. Tasks keep no state, so Spark is free to move and retry them."""
+"""Shards on Spark executors.
+
+Each executor keeps what it read on its own disk, as sending it through the JVM on every pass costs
+more than tallying it. That is only a cache: a task that lands elsewhere reads its partition again,
+and every task replays the splits so far, so Spark is free to move and retry tasks.
+"""
 
 import functools
-from collections.abc import Callable, Iterator
+import mmap
+import pickle
+import shutil
+import uuid
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
-from typing import Any, TypeVar
-
-import numpy as np
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
 
 from frametree.errors import DataError
 from frametree.frames.frame import Frame
 from frametree.frames.sources import Source
-from frametree.nodes.partition import BRANCHES, Tests
+from frametree.nodes.partition import Tests
 from frametree.runtime.primitives import Array
 from frametree.runtime.stash import pack, unpack
 from frametree.runtime.workers import SERIAL, Workers
-from frametree.tally import bin_kernels
-from frametree.tally.bins import Batch, Knots, make_batch, segment_sizes
-from frametree.tally.cells import N
+from frametree.tally.bins import Knots
 from frametree.tally.compiled import CompiledRows
 from frametree.tally.piece import Roles, read_piece
 from frametree.tally.plan import Plan, make_block, make_plan
-from frametree.tally.rows import Division, Summary
-from frametree.tally.shards import ShardedRows, bin_tallier, extract, merge_encoded, shard_rows
+from frametree.tally.rows import Division
+from frametree.tally.shards import ShardedRows, extract, merge_encoded, shard_rows
 from frametree.tally.survey import Survey, fingerprint, take_survey
 
 T = TypeVar("T")
 
-_TASKS_A_CORE = 1
+_MOST_SHARD_ROWS = 2**19
+
+
+class _Partition(NamedTuple):
+    """What reading a partition left: its files and their fingerprint, or what is wrong with it."""
+
+    files: list[str]
+    mark: int
+    survey: Survey | None
+    error: DataError | None = None
+    kept: bool = False  # whether its files serve later passes too
+
+    def merged(self, other: "_Partition") -> "_Partition":
+        surveys = [part.survey for part in (self, other) if part.survey]
+        survey = functools.reduce(Survey.merged, surveys) if surveys else None
+        return _Partition(
+            self.files + other.files, self.mark + other.mark, survey, self.error or other.error
+        )
+
+
+def _local(name: str) -> Path:
+    """A path in the executor's scratch folder, which Spark removes with the application."""
+    from pyspark import SparkFiles
+
+    return Path(SparkFiles.getRootDirectory(), name)
+
+
+def _save(name: str, value: Any) -> None:
+    path, draft = _local(name), _local(f"{name}.{uuid.uuid4()}")
+    path.parent.mkdir(exist_ok=True)
+    with draft.open("wb") as file:
+        file.writelines(pack(value))
+    draft.replace(path)
+
+
+def _load(name: str) -> Any:
+    with _local(name).open("rb") as file:
+        return unpack(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY))
 
 
 @contextmanager
 def open_on_spark(source: Source, roles: Roles, workers: Workers) -> Iterator["SparkRows"]:
-    from pyspark import RDD, StorageLevel
-    from pyspark.serializers import NoOpSerializer
+    folder = f"frametree-{uuid.uuid4()}"
 
     def read(frames: Iterator[Frame]) -> Iterator[bytes]:
-        for frame in frames:
-            entry: Any
-            try:
-                piece = read_piece(frame, roles, SERIAL)
-                entry = piece, take_survey(piece, roles), fingerprint(piece)
-            except DataError as error:  # raised on the driver, where it reads as it should
-                entry = error
-            yield b"".join(pack(entry))
+        found = _Partition([], 0, None)
+        try:
+            for frame in frames:
+                piece, name = read_piece(frame, roles, SERIAL), f"{folder}/{uuid.uuid4()}"
+                found = found.merged(
+                    _Partition([name], fingerprint(piece), take_survey(piece, roles))
+                )
+                _save(name, piece)
+        except DataError as error:  # raised on the driver, where it reads as it should
+            found = found._replace(error=error)
+        yield pickle.dumps(found)
 
-    def first_look(stored: Iterator[bytes]) -> Iterator[Any]:
-        entries = (e if isinstance(e, DataError) else e[1:] for e in map(unpack, stored))
-        if (first := next(entries, None)) is not None:
-            yield functools.reduce(_merge_looks, entries, first)
-
-    # The cache holds the bytes as they are: pickling them again would copy them on every pass.
-    packed = source.map_partitions(roles.needed, read)._jdf
-    context = source.data.sparkSession.sparkContext
-    stored = RDD(
-        getattr(packed, "as")(context._jvm.org.apache.spark.sql.Encoders.BINARY()).toJavaRDD(),
-        context,
-        NoOpSerializer(),
+    rows = min(max(roles.options.memory_limit // (16 * len(roles.needed)), 1000), _MOST_SHARD_ROWS)
+    fresh = source.map_partitions(roles.needed, read, rows).rdd.map(
+        lambda row: pickle.loads(row[0])
     )
-    stored = stored.coalesce(_TASKS_A_CORE * stored.context.defaultParallelism)
-    stored.persist(StorageLevel.MEMORY_AND_DISK)
+    cached = fresh.map(lambda partition: partition._replace(kept=True)).cache()
     try:
-        nothing = take_survey(read_piece(source.empty, roles, SERIAL), roles), 0
-        look = functools.reduce(
-            _merge_looks, stored.mapPartitions(first_look).collect() or [nothing]
+        whole = cached.map(lambda part: part._replace(files=[])).fold(
+            _Partition([], 0, None), _Partition.merged
         )
-        if isinstance(look, DataError):
-            raise look
-        plan = make_plan(look[0].census, roles)
-        yield SparkRows(stored, look[1], plan, look[0].knots(plan), workers)
+        if whole.error:
+            raise whole.error
+        survey = whole.survey or take_survey(read_piece(source.empty, roles, SERIAL), roles)
+        plan = make_plan(survey.census, roles)
+        yield SparkRows(cached, fresh, whole.mark, plan, survey.knots(plan), workers)
     finally:
-        stored.unpersist(blocking=True)
-
-
-def _merge_looks(a: Any, b: Any) -> Any:
-    if isinstance(a, DataError) or isinstance(b, DataError):
-        return a if isinstance(a, DataError) else b
-    return Survey.merged(a[0], b[0]), a[1] + b[1]
+        cached.unpersist(blocking=True)
+        tasks = 2 * cached.context.defaultParallelism
+        everywhere = cached.context.parallelize(range(tasks), tasks)
+        everywhere.foreach(lambda _: shutil.rmtree(_local(folder), ignore_errors=True))
 
 
 class SparkRows(ShardedRows):
-    """A task rebuilds its shards from the cached pieces, by replaying the splits so far."""
+    """`cached` knows where each partition's files are; `fresh` reads the partition again."""
 
-    levels_a_move = 4
+    levels_a_move = 8
 
-    def __init__(self, stored: Any, mark: int, plan: Plan, knots: Knots, workers: Workers) -> None:
+    def __init__(
+        self, cached: Any, fresh: Any, mark: int, plan: Plan, knots: Knots, workers: Workers
+    ) -> None:
         super().__init__(plan, workers)
-        self.stored, self.mark, self.knots = stored, mark, knots
+        self.cached, self.fresh, self.mark, self.knots = cached, fresh, mark, knots
         self.divisions: list[tuple[Array, Tests, Array]] = []
-        self.sizes = np.array([plan.n])  # of each node so far
-        self.ahead: tuple[Batch, Array] | None = None
         self.learn_codes(self.each(lambda rows: rows.encode(knots), merge_encoded))
 
-    def summarise(self, nodes: Array, centres: Array) -> Summary:
-        self.ahead = None  # its centres are too far off to move
-        return super().summarise(nodes, centres)
-
     def divide(self, nodes: Array, splits: Tests, centres: Array) -> Division:
-        """Tally the children's bins too, as finely as any could need: it saves the next pass."""
-        branches, first = splits.tests[:, BRANCHES], len(self.sizes)
-        children = np.arange(first, first + branches.sum())
-        sizes, shifts = segment_sizes(self.codes, self.sizes[nodes].repeat(branches))
-        self.ahead = None
-        if self.plan.layout.terms or sizes.sum() * 8 * self.plan.layout.width > self.batch_bytes:
-            division = super().divide(nodes, splits, centres)
-        else:
-            batch = make_batch(children, centres.repeat(branches, axis=0), sizes, shifts)
-            tally, add = bin_tallier(batch)
-            division, cells = self.each(
-                lambda rows: (rows.divide(nodes, splits, centres), tally(rows)),
-                lambda a, b: (a[0].merged(b[0]), add(a[1], b[1])),
-            )
-            self.ahead = batch, cells
+        division = super().divide(nodes, splits, centres)
         self.divisions.append((nodes, splits, centres))
-        self.sizes = np.append(self.sizes, division.summary.sums[:, N].astype(np.int64))
         return division
-
-    def tally_bins(self, batch: Batch, workers: Workers) -> Array:
-        if self.ahead and np.isin(batch.nodes, self.ahead[0].nodes).all():
-            position = batch.nodes - self.ahead[0].nodes[0]
-            shifts = self.ahead[0].shifts.reshape(-1, len(self.codes.levels))[position]
-            if (shifts.ravel() <= batch.shifts).all():
-                cells = np.zeros((batch.starts[-1], self.plan.layout.width))
-                bin_kernels.fold(
-                    *self.ahead,
-                    batch,
-                    cells,
-                    np.column_stack([position, np.arange(len(position))]),
-                    1.0,
-                )
-                return cells
-        return super().tally_bins(batch, workers)
 
     def each(self, tally: Callable[[CompiledRows], T], merge: Callable[[T, T], T]) -> T:
         shards = self._shards()
 
-        def both(a: tuple[T, int], b: tuple[T, int]) -> tuple[T, int]:
-            return merge(a[0], b[0]), a[1] + b[1]
+        def both(a: Any, b: Any) -> Any:
+            """Tallies, their fingerprint, and the partitions whose files were elsewhere."""
+            return (
+                [functools.reduce(merge, a[0] + b[0])] if a[0] or b[0] else [],
+                a[1] + b[1],
+                a[2] + b[2],
+            )
 
-        tallies = self.stored.mapPartitions(
-            lambda stored: ((tally(rows), mark) for rows, mark in shards(stored))
-        )
-        found: T
-        found, mark = tallies.reduce(both)
-        self._check(mark)
-        return found
+        def visit(index: int, partitions: Iterable[_Partition]) -> Iterator[Any]:
+            for partition in partitions:
+                if _is_here(partition):
+                    yield (
+                        [functools.reduce(merge, map(tally, shards(partition)))]
+                        if partition.files
+                        else [],
+                        partition.mark,
+                        [],
+                    )
+                else:
+                    yield [], 0, [index]
+
+        found = self.cached.mapPartitionsWithIndex(visit).reduce(both)
+        if found[2]:
+            again = self.fresh.context.runJob(
+                self.fresh.mapPartitionsWithIndex(visit), list, found[2]
+            )
+            found = functools.reduce(both, again, found)
+        self._check(found[1])
+        total: T = found[0][0]
+        return total
 
     def gather(self, bundles: list[Array], finish: Callable[[int, list[Any]], T]) -> list[T]:
         shards = self._shards()
 
-        def deal(stored: Iterator[bytes]) -> Iterator[tuple[int, Any]]:
-            for rows, mark in shards(stored):
+        def deal(partition: _Partition) -> Iterator[tuple[int, Any]]:
+            for position, rows in enumerate(shards(partition)):
                 for number, nodes in enumerate(bundles):
-                    yield number, (extract(rows, nodes), mark)
+                    yield number, (extract(rows, nodes), 0 if position else partition.mark)
 
         def finish_bundle(entry: tuple[int, Any]) -> tuple[int, T, int]:
             number, parts = entry[0], list(entry[1])
@@ -162,33 +178,40 @@ class SparkRows(ShardedRows):
                 sum(mark for _, mark in parts),
             )
 
-        dealt = self.stored.mapPartitions(deal).groupByKey(len(bundles), int)
+        # Spark may run a shuffle's tasks anywhere, and again later, so they read the source.
+        dealt = self.fresh.flatMap(deal).groupByKey(len(bundles), int)
         finished = sorted(dealt.map(finish_bundle).collect(), key=lambda entry: entry[0])
         for _, _, mark in finished:
             self._check(mark)
         return [result for _, result, _ in finished]
 
-    def _shards(self) -> Callable[[Iterator[bytes]], Iterator[tuple[CompiledRows, int]]]:
+    def _shards(self) -> Callable[[_Partition], Iterator[CompiledRows]]:
         plan, knots, divisions = self.plan, self.knots, list(self.divisions)
 
-        def shards(stored: Iterator[bytes]) -> Iterator[tuple[CompiledRows, int]]:
-            for entry in map(unpack, stored):
-                if isinstance(entry, DataError):
-                    raise entry
-                piece = replace(
-                    entry[0], order=entry[0].order.copy(), counts=entry[0].counts.copy()
-                )
-                rows = shard_rows(make_block(piece, plan), plan)
-                rows.knots = knots
+        def shards(partition: _Partition) -> Iterator[CompiledRows]:
+            for name in partition.files:
+                rows = shard_rows(make_block(_load(name), plan), plan)
+                rows.block.order = rows.block.order.copy()
+                if not _local(f"{name}.codes").exists():
+                    rows.encode(knots)
+                    _save(f"{name}.codes", rows.binned)
+                rows.binned = _load(f"{name}.codes")
                 for nodes, splits, centres in divisions:
-                    rows.divide(nodes, splits, centres)
-                yield rows, entry[2]
+                    rows.divide(nodes, splits, centres, summed=False)
+                yield rows
+                if not partition.kept:
+                    _local(name).unlink()
+                    _local(f"{name}.codes").unlink()
 
         return shards
 
     def _check(self, mark: int) -> None:
         if (mark - self.mark) % 2**64:
             raise DataError(
-                "The Spark DataFrame gave other rows when a lost partition was computed again. "
+                "The Spark DataFrame gave other rows when it was computed again. "
                 "Write it to storage, or checkpoint it, and fit on that."
             )
+
+
+def _is_here(partition: _Partition) -> bool:
+    return all(_local(name).exists() for name in partition.files)

@@ -27,7 +27,7 @@ class _Kept(NamedTuple):
 
 
 class _Family(NamedTuple):
-    """A kept node's position, its largest child and that child's squares, and the other children."""
+    """A kept node's position, its largest child and that one's squares, and the others."""
 
     parent: int
     largest: int
@@ -44,8 +44,8 @@ class SubtractingRows(CompiledRows):
     _kept: _Kept | None = None
     _families: tuple[_Family, ...] = ()
 
-    def divide(self, nodes: Array, splits: Tests, centres: Array) -> Division:
-        division, families = super().divide(nodes, splits, centres), []
+    def divide(self, nodes: Array, splits: Tests, centres: Array, summed: bool = True) -> Division:
+        division, families = super().divide(nodes, splits, centres, summed), []
         if self._kept:
             position, first = self._positions(nodes), offsets(splits.tests[:, BRANCHES])
             sums = division.summary.sums
