@@ -176,7 +176,7 @@ def in_model(old, new):
         (edit("missing", 2, True), "node 1 overlap"),
         (edit("operand", 4, '["a"]'), "node 0 overlap"),
         (edit("operand", 4, "[[1]]"), "node 0|damaged"),
-        (edit("operand", 4, "[3]"), "a level under node 0"),
+        (edit("operand", 4, "[3]"), "a level of 'c' is not"),
         (edit("operand", 4, "[b"), "damaged"),
         (edit("operator", 4, "like"), "'like'"),
         (edit("operator", 4, None), "node 0 overlap"),
