@@ -52,6 +52,14 @@ class _Partition(NamedTuple):
         )
 
 
+class _Pass(NamedTuple):
+    """A tally if there were rows, their fingerprint, and the tasks that found no files."""
+
+    tally: list[Any]
+    mark: int
+    elsewhere: list[int]
+
+
 def _local(name: str) -> Path:
     """A path in the executor's scratch folder, which Spark removes with the application."""
     from pyspark import SparkFiles
@@ -93,6 +101,7 @@ def open_on_spark(source: Source, roles: Roles, workers: Workers) -> Iterator["S
     fresh = source.map_partitions(roles.needed, read, rows).rdd.map(
         lambda row: pickle.loads(row[0])
     )
+    fresh = fresh.coalesce(fresh.context.defaultParallelism)  # each task sends back a whole tally
     cached = fresh.map(lambda partition: partition._replace(kept=True)).cache()
     try:
         whole = cached.map(lambda part: part._replace(files=[])).fold(
@@ -131,35 +140,33 @@ class SparkRows(ShardedRows):
     def each(self, tally: Callable[[CompiledRows], T], merge: Callable[[T, T], T]) -> T:
         shards = self._shards()
 
-        def both(a: Any, b: Any) -> Any:
-            """Tallies, their fingerprint, and the partitions whose files were elsewhere."""
-            return (
-                [functools.reduce(merge, a[0] + b[0])] if a[0] or b[0] else [],
-                a[1] + b[1],
-                a[2] + b[2],
-            )
+        def visit(task: int, partitions: Iterable[_Partition]) -> Iterator[_Pass]:
+            partitions = list(partitions)
+            if not all(_local(name).exists() for part in partitions for name in part.files):
+                yield _Pass([], 0, [task])
+                return
+            for part in partitions:
+                for rows in shards(part):
+                    yield _Pass([tally(rows)], 0, [])
+                yield _Pass([], part.mark, [])
 
-        def visit(index: int, partitions: Iterable[_Partition]) -> Iterator[Any]:
-            for partition in partitions:
-                if _is_here(partition):
-                    yield (
-                        [functools.reduce(merge, map(tally, shards(partition)))]
-                        if partition.files
-                        else [],
-                        partition.mark,
-                        [],
-                    )
-                else:
-                    yield [], 0, [index]
+        def both(a: _Pass, b: _Pass) -> _Pass:
+            tallies = a.tally + b.tally
+            return _Pass(
+                tallies and [functools.reduce(merge, tallies)],
+                a.mark + b.mark,
+                a.elsewhere + b.elsewhere,
+            )
 
         found = self.cached.mapPartitionsWithIndex(visit).reduce(both)
-        if found[2]:
-            again = self.fresh.context.runJob(
-                self.fresh.mapPartitionsWithIndex(visit), list, found[2]
+        if found.elsewhere:
+            again = self.fresh.mapPartitionsWithIndex(visit)
+            summed = again.context.runJob(
+                again, lambda passes: [functools.reduce(both, passes)], found.elsewhere
             )
-            found = functools.reduce(both, again, found)
-        self._check(found[1])
-        total: T = found[0][0]
+            found = functools.reduce(both, summed, found)
+        self._check(found.mark)
+        total: T = found.tally[0]
         return total
 
     def gather(self, bundles: list[Array], finish: Callable[[int, list[Any]], T]) -> list[T]:
@@ -211,7 +218,3 @@ class SparkRows(ShardedRows):
                 "The Spark DataFrame gave other rows when it was computed again. "
                 "Write it to storage, or checkpoint it, and fit on that."
             )
-
-
-def _is_here(partition: _Partition) -> bool:
-    return all(_local(name).exists() for name in partition.files)

@@ -1,6 +1,7 @@
 """The one pass over a source that is too large for memory: its census, and a sample for binning."""
 
 import zlib
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -63,8 +64,8 @@ def take_survey(piece: Piece, roles: Roles) -> Survey:
 def fingerprint(piece: Piece) -> int:
     """A sum over rows that changes when a value does, and not when the rows are dealt anew."""
     target = _bits(piece.target) * 0x2545F4914F6CDD1D | 1
-    columns = [_bits(column) for column in piece.columns.values()]
-    columns += [amounts.view(np.int64) for amounts in (piece.weights, piece.counts) if len(amounts)]
+    amounts = [column.view(np.int64) for column in (piece.weights, piece.counts) if len(column)]
+    columns = chain(map(_bits, piece.columns.values()), amounts)
     return sum(int((bits ^ (bits >> 29)) @ target) for bits in columns) + int(target.sum())
 
 
@@ -72,6 +73,7 @@ def _bits(column: Column) -> Array:
     if column.labels is not None:
         hashes = [zlib.crc32(repr(label).encode()) for label in column.labels]
         return np.array([*hashes, 0], np.int64)[column.values]
-    bits = column.values.view(f"i{column.values.itemsize}").astype(np.int64)
-    bits[column.is_missing()] = 0
-    return bits ^ (bits >> 32)
+    values = column.values
+    return np.where(column.is_missing(), 0, values.view(f"i{values.itemsize}")).astype(
+        np.int64, copy=False
+    )

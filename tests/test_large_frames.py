@@ -1,0 +1,50 @@
+"""Frames large enough that siblings are subtracted and threads share one node."""
+
+import numpy as np
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+from sklearn.tree import DecisionTreeRegressor
+from sources import FEATURES, mixed
+
+import frametree as ft
+
+TARGETS = {
+    "mean": pl.col("y"),
+    "far apart": pl.col("y") + 1e9 * (pl.col("x") > 0.3) + 1e4 * pl.col("a"),
+    "noise": pl.col("w"),
+    "two classes": pl.col("y") > 0,
+    "many classes": (pl.col("y") * 4).round().cast(pl.String) + " points",
+}
+
+
+@pytest.mark.parametrize("fit", [ft.fit_tree, ft.fit_cart])
+@pytest.mark.parametrize("target", TARGETS)
+def test_both_engines_agree(fit, target):
+    data = mixed(50_000).select(*FEATURES, y=TARGETS[target])
+    options = {
+        "max_depth": 4,
+        "max_p": None,
+        "task": "classification" if "class" in target else None,
+    }
+    compiled = fit(data, "y", engine="compiled", **options)
+    assert_frame_equal(compiled, fit(data.reverse(), "y", engine="groupby", **options))
+
+
+def test_the_loss_is_scikit_learns():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(60_000, 6)).astype("f4")
+    y = np.sin(x[:, 0]) + x[:, 1] * x[:, 2] + rng.normal(size=len(x))
+    data = pl.DataFrame(x).with_columns(y=y)
+    peer = DecisionTreeRegressor(max_depth=6, min_samples_leaf=20).fit(x, y)
+    tree = ft.fit_cart(data, "y", max_depth=6, min_leaf=20)
+    assert ft.predict(data, tree).to_numpy() == pytest.approx(peer.predict(x))
+
+
+@pytest.mark.parametrize("slope", [0, 0.05, 2])
+def test_bounds_on_linear_splits_lose_no_cut(slope):
+    y = pl.col("x") * 3 + slope * pl.col("x").abs() + pl.col("w").log()
+    data = mixed(8000).select("x", "z", "small", twice=pl.col("x") * 2, y=y)
+    options = {"leaves": "linear", "max_depth": 3, "min_leaf": 30}
+    compiled = ft.fit_cart(data, "y", engine="compiled", **options)
+    assert_frame_equal(compiled, ft.fit_cart(data, "y", engine="groupby", **options))
