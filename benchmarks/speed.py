@@ -131,7 +131,7 @@ def fit_jobs():
 
 def other_jobs():
     yield "predict, 1,000,000 rows, depth 8", partial(predicting, 10**6, 8, 20, peers.ALL)
-    yield "predict, 1,000,000 rows, depth 13", partial(predicting, 10**6, 13, 10, peers.ALL)
+    yield "predict, 1,000,000 rows, depth 14", partial(predicting, 10**6, 14, 12, peers.ALL)
     yield "predict, 100 rows, depth 8", partial(predicting, 100, 8, 20, ["scikit-learn"])
     tables = {
         "contingency": (lambda d: ft.contingency(d, "c2", "c3"), crosstab),

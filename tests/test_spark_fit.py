@@ -74,7 +74,10 @@ def files_on_executors(spark):
     def listed(_):
         from pyspark import SparkFiles
 
-        return [str(path) for path in Path(SparkFiles.getRootDirectory()).glob("frametree-*/*")]
+        return [
+            str(path)
+            for path in Path(SparkFiles.getRootDirectory()).resolve().glob("frametree-*/*")
+        ]
 
     return spark.sparkContext.parallelize(range(8), 8).flatMap(listed).distinct().collect()
 

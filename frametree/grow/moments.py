@@ -110,7 +110,7 @@ def is_pure(layout: Layout, centres: Array, summary: Summary) -> Array:
             centres[:, 1 : 1 + layout.terms] * centres[:, 1 + layout.terms :]
         ).sum(axis=1)
         rounding = summary.sums[:, W] * (1e-15 * size) ** 2
-        pure |= moments.rr <= 1e-20 * explained(layout, centres, moments.zz) + rounding
+        pure |= moments.rr <= 1e-16 * explained(layout, centres, moments.zz) + rounding
     return pure
 
 

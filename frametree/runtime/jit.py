@@ -122,5 +122,5 @@ class Kernel(Generic[P, R]):
             return self.native
 
 
-fitting = Stage("fit", "frametree: compiling for large frames, once per install (about 15 s).")
+fitting = Stage("fit", "frametree: compiling for large frames, once per install (about 20 s).")
 routing = Stage("route", None)
