@@ -7,7 +7,7 @@ import numpy as np
 
 from frametree.runtime.primitives import Array
 from frametree.splits.significance import HIGH_TAIL, LOW_TAIL, RANK, SPREAD
-from frametree.tally.cells import SQUARES, SUM, TERMS, Layout, W
+from frametree.tally.cells import SQUARES, SUM, TERMS, Layout, N, W
 from frametree.tally.rows import Summary
 
 _OFF_CENTRE = 1e3  # sums about a centre this many variances from the mean have lost digits
@@ -137,8 +137,11 @@ def search_frame(
         skew = (third - mean * (3 * second - 2 * square)) / (variance * sd)
         kurtosis = (fourth - 4 * mean * third + square * (6 * second - 3 * square)) / variance**2
         tail = np.sqrt(np.maximum(kurtosis - 3, skew * skew))
+        # Uneven weights lengthen the tails of a weighted mean.
+        uneven = np.sqrt(sums[:, N] * (sums[:, layout.w2] / sums[:, W]) / sums[:, W])
         for side, extreme in ((HIGH_TAIL, summary.high), (LOW_TAIL, summary.low)):
             # A tail is no heavier than that of two points, one at the extreme.
             z = np.maximum(np.abs(extreme[:, 0] - centres[:, 0]) / sd, 1)
-            shapes[:, side] = _LEVERAGE * tail if layout.terms else np.minimum(tail, z - 1 / z)
+            weight = _LEVERAGE * tail if layout.terms else np.minimum(tail, z - 1 / z)
+            shapes[:, side] = uneven * weight
     return centres, shapes
