@@ -12,6 +12,7 @@ import frametree as ft
 TARGETS = {
     "mean": pl.col("y"),
     "far apart": pl.col("y") + 1e9 * (pl.col("x") > 0.3) + 1e4 * pl.col("a"),
+    "a quiet corner": pl.when(pl.col("x") > 2.3).then(9 + 1e-9 * pl.col("w")).otherwise("y"),
     "noise": pl.col("w"),
     "two classes": pl.col("y") > 0,
     "many classes": (pl.col("y") * 4).round().cast(pl.String) + " points",

@@ -8,19 +8,10 @@ from frametree.nodes import partition as p
 from frametree.nodes.partition import Tests
 from frametree.runtime.primitives import Array
 from frametree.runtime.workers import SERIAL, Workers, offsets, runs
-from frametree.splits.contest import (
-    DESCRIBE,
-    GAIN,
-    NEED,
-    RATE,
-    SCORE,
-    SHORTLIST,
-    Contest,
-    Outcome,
-    play,
-)
+from frametree.splits.contest import GAIN, NEED, SCORE, Contest, Outcome
 from frametree.splits.context import BY_P_VALUE, BY_RATIO, Rule, make_work
 from frametree.splits.cuts import CLOSED, LIVE
+from frametree.splits.finals import DESCRIBE, RATE, SHORTLIST, play
 from frametree.tally.bins import Batch, Values, make_batch, segment_sizes
 from frametree.tally.cells import N
 from frametree.tally.rows import Rows

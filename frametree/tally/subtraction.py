@@ -68,14 +68,15 @@ class SubtractingRows(CompiledRows):
         plain = not (layout.terms or len(response.weights) or len(response.counts))
         if not plain or rows.max() < _WORTHWHILE_ROWS:
             return
-        slot = {int(nodes[i]): i for i in np.flatnonzero(rows >= _WORTHWHILE_ROWS // 8).tolist()}
+        slot = {node: i for i, node in enumerate(nodes.tolist())}
         derived = [
             family
             for family in families
             if old and family.largest in slot
+            and rows[slot[family.largest]] >= _WORTHWHILE_ROWS // 8
             and (layout.classes or family.squares > _LEAST_SPREAD * old.magnitudes[family.parent])
         ]  # fmt: skip
-        # Siblings are tallied in the largest's bins, and about its centre if they have none.
+        # Siblings are tallied in the largest's bins; those not searched, about its centre too.
         kin = {node: node for node, i in slot.items() if rows[i] >= _WORTHWHILE_ROWS}
         kin |= {node: f.largest for f in derived for node in (f.largest, *f.others)}
         members = np.array(sorted(kin))
@@ -105,10 +106,8 @@ class SubtractingRows(CompiledRows):
         if kept is None:
             return self.tally_spans(batch, spans, workers)
         position, columns = self._positions(batch.nodes), len(self.codes.levels)
-        finer = kept.batch.shifts.reshape(-1, columns)[position] <= batch.shifts.reshape(
-            -1, columns
-        )
-        held = (position >= 0) & finer.all(axis=1)
+        own, wanted = (b.shifts.reshape(-1, columns) for b in (kept.batch, batch))
+        held = (position >= 0) & (own[position] <= wanted).all(axis=1)
         spans[held, 1] = spans[held, 0]
         cells = self.tally_spans(batch, spans, SERIAL if held.all() else workers)
         pairs = np.column_stack([position[held], held.nonzero()[0]])
