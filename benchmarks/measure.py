@@ -6,7 +6,7 @@ import time
 import psutil
 
 
-def seconds(call, budget=1.5):
+def seconds(call, budget=0.8):
     """The best of as many runs as fit the budget, and at least two unless one overruns it."""
     times = []
     while sum(times) < budget * (1 if len(times) > 1 else 2) and len(times) < 100:

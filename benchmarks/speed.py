@@ -80,7 +80,7 @@ def crosstab(data):
 def fit_jobs():
     for rows in (400, 10_000, 100_000, 1_000_000, 10_000_000):
         rivals = ["scikit-learn"] if rows == 400 else FAST if rows > 10**6 else peers.ALL
-        for task, classes in (("regression", 0), ("two classes", 2)):
+        for task, classes in (("regression", 0), ("two classes", 2))[: 1 + (rows < 10**7)]:
             yield (
                 f"depth 8, {rows:,} rows, {task}",
                 partial(fitting, partial(table, rows, task), classes, rivals=rivals),

@@ -30,7 +30,13 @@ def frame(request):
 
     def make(columns):
         data = pl.DataFrame(columns)
-        return data.to_pandas() if request.param == "pandas" else data
+        if request.param == "polars":
+            return data
+        converted = data.to_pandas()
+        for name, dtype in data.schema.items():
+            if dtype == pl.Enum:  # older Polars drops the order
+                converted[name] = converted[name].cat.as_ordered()
+        return converted
 
     return make
 
