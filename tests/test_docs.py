@@ -15,7 +15,9 @@ PAGES = [
 ]
 
 # The real data in them has gaps and identifiers, which fit_tree reports.
-pytestmark = pytest.mark.filterwarnings("ignore::frametree.DataWarning")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore::frametree.DataWarning", "ignore:PySpark does not yet", "ignore::ResourceWarning"
+)
 
 
 @pytest.fixture(autouse=True)
