@@ -53,6 +53,11 @@ tempfile.TemporaryFile = refuse  # how numba tries a folder
     assert not list(tmp_path.rglob("*.nbi"))
 
 
+def test_a_library_that_is_still_being_imported_is_not_asked(monkeypatch):
+    monkeypatch.setitem(sys.modules, "duckdb", type(sys)("duckdb"))
+    assert len(ft.fit_cart(pl.DataFrame({"x": [1, 2], "y": [2, 3]}), "y")) == 3
+
+
 def test_fits_on_several_threads_agree():
     from concurrent.futures import ThreadPoolExecutor
 

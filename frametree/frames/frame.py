@@ -18,7 +18,8 @@ from frametree.frames.types import label_series
 
 def is_instance(data: object, module: str, name: str) -> bool:
     """`isinstance` that does not import the class's library."""
-    return module in sys.modules and isinstance(data, getattr(sys.modules[module], name))
+    # Another thread may be halfway through importing it.
+    return isinstance(data, getattr(sys.modules.get(module), name, ()))
 
 
 def library_of(data: object) -> str:

@@ -57,8 +57,8 @@ class Stage:
         if not self.compiled and self.seconds_interpreted + seconds > _SECONDS_BEFORE_LOADING:
             on_disk = any(self.folder.glob("*/*.nbi"))
             if on_disk or self.seconds_interpreted + seconds > _SECONDS_BEFORE_COMPILING:
-                self.compiled = True
-                if self.notice and not on_disk:
+                is_first, self.compiled = not self.compiled, True
+                if is_first and self.notice and not on_disk:
                     print(self.notice, file=sys.stderr)
         return self.compiled
 
