@@ -73,6 +73,11 @@ def _prefetch(builder: Any, array: Any, at: Any) -> None:
     builder.call(hint, [pointer, _INT32(0), _INT32(3), _INT32(1)])
 
 
+@_implements(primitives.claim, types.int64, types.Array)
+def _claim(builder: Any, counter: Any) -> Any:
+    return builder.atomic_rmw("add", counter, _INT64(1), "monotonic")
+
+
 @_instruction(types.int64, types.boolean, types.int64, types.int64)
 def _select(builder: Any, condition: Any, if_true: Any, if_false: Any) -> Any:
     chosen = builder.select(condition, if_true, if_false)

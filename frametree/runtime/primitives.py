@@ -2,11 +2,14 @@
 
 import ctypes
 import struct
+import threading
 from typing import Any
 
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
+
+_claiming = threading.Lock()
 
 
 def read_int64(address: int, index: int) -> int:
@@ -55,6 +58,13 @@ def unsigned(index: int) -> int:
 def pick(condition: bool, if_true: int, if_false: int) -> int:
     """A choice that is too random to guess, so it must not compile to a jump."""
     return if_true if condition else if_false
+
+
+def claim(counter: Array) -> int:
+    """Count on by one, and return a number that no other thread gets."""
+    with _claiming:
+        counter[0] += 1
+        return int(counter[0]) - 1
 
 
 def clear(array: Array) -> None:

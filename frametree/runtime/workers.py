@@ -60,6 +60,11 @@ class Workers:
                 other.result()
         return results
 
+    def share(self, work: Callable[[int, Array], object], threads: int) -> None:
+        """Give up to so many threads their number, and a counter by which to `claim` items."""
+        counter = np.zeros(1, np.int64)
+        self.map(lambda thread: work(thread, counter), range(min(max(threads, 1), self.count)))
+
     def report(self, activity: str, done: float, total: float | None) -> None:
         """Show how far the call has come, on a terminal or in a notebook."""
         if time.monotonic() < self._show_from:

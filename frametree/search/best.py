@@ -3,11 +3,13 @@
 import numpy as np
 
 from frametree.engines.compiled.bins import BinnedRows
+from frametree.engines.compiled.rows import CompiledRows
 from frametree.engines.groupby import GroupbyRows
 from frametree.engines.rows import Rows
 from frametree.runtime.primitives import Array
-from frametree.search import binned, exhaustive
-from frametree.search.params import SearchParams
+from frametree.search import exhaustive, nodewise, stepwise
+from frametree.search.bound import Asked
+from frametree.search.params import BY_RATIO, SearchParams
 from frametree.search.splits import Frontier, Splits
 
 
@@ -34,8 +36,16 @@ def _search(
     rows: Rows, params: SearchParams, frontier: Frontier, slots: Array, out: Splits, keenness: float
 ) -> Splits:
     slots = slots.reshape(frontier.allowed.shape)
-    if isinstance(rows, BinnedRows):
-        binned.search(rows, params, frontier, slots, out, keenness)
-    elif isinstance(rows, GroupbyRows):
+    if isinstance(rows, GroupbyRows):
         exhaustive.search(rows, params, frontier, slots, out)
+        return out
+    assert isinstance(rows, BinnedRows)
+    competing = params.select != BY_RATIO and keenness > 0  # a gain ratio has no bound
+    bars = np.full(len(slots), np.inf if competing else -np.inf)
+    asked, left = Asked(frontier, slots, bars, keenness or 1.0), np.arange(len(slots))
+    rows.expect(frontier.nodes, frontier.centres, frontier.n)
+    if isinstance(rows, CompiledRows) and len(left):
+        left = nodewise.search(rows, params, asked, out)
+    if len(left):
+        stepwise.search(rows, params, asked, left, out)
     return out

@@ -3,14 +3,16 @@
 import math
 from typing import NamedTuple
 
-from frametree.engines.compiled.bins import SKIPPED, UNBINNED, Batch, Codes
+import numpy as np
+
+from frametree.engines.compiled.bins import CLOSED, LIVE, SINGLE, SKIPPED, UNBINNED, Batch, Codes
 from frametree.runtime.jit import helper, inlined
-from frametree.runtime.primitives import Array, mix, unsigned
-from frametree.search.cuts import CLOSED, LIVE, SINGLE, keep_sides, sweep
+from frametree.runtime.primitives import Array, clear, mix, unsigned
+from frametree.search.cuts import keep_sides, sweep
 from frametree.search.evidence import SURE, cut_evidence, gain_for, statistic
 from frametree.search.levels import collect_levels
 from frametree.search.params import BY_P_VALUE, SearchParams, direction_of
-from frametree.search.splits import Splits, offer_levels, tie_width
+from frametree.search.splits import Frontier, Splits, offer_levels, tie_width
 from frametree.search.subsets import LevelWork
 from frametree.targets.cells import LEFT, N, NodeStats, Work
 from frametree.targets.kernels import node_stats, plain_statistic
@@ -18,14 +20,26 @@ from frametree.targets.kernels import node_stats, plain_statistic
 _STRIDE = 8
 
 
+class Asked(NamedTuple):
+    """What a search is asked.
+
+    Attributes:
+        slots: Where each node (down) offers each column's (across) split.
+        bars: The score that a column must be able to reach to be searched exactly. The caller
+            sets the most that it may be.
+        keenness: The share of the best score that a bar is.
+    """
+
+    nodes: Frontier
+    slots: Array
+    bars: Array
+    keenness: float
+
+
 class SearchState(NamedTuple):
     """The state of one batch's search.
 
     Attributes:
-        slots: Where each segment offers its split.
-        bars: The score that a column must be able to reach to be searched exactly. The caller
-            sets the most that it may be.
-        keenness: The share of the best score that a bar is.
         reach: For each bin, the most that a cut in it or just above it can gain.
         gain, need: For each segment, its best gain so far and the gain that it needs.
         counts: For each segment, the rows of its live bins.
@@ -33,10 +47,6 @@ class SearchState(NamedTuple):
 
     bins: Array
     totals: Array
-    shapes: Array
-    slots: Array
-    bars: Array
-    keenness: float
     slacks: Array
     reach: Array
     status: Array
@@ -44,54 +54,80 @@ class SearchState(NamedTuple):
     need: Array
     counts: Array
 
+    @staticmethod
+    def of(bins: Array, nodes: int, columns: int) -> "SearchState":
+        by_node = np.empty((nodes, bins.shape[1])), np.empty(nodes)
+        by_bin = np.empty(len(bins)), np.empty(len(bins), np.int8)
+        gain, need = np.empty((2, nodes * columns))
+        return SearchState(bins, *by_node, *by_bin, gain, need, np.empty(len(gain), np.int64))
+
 
 @helper
 def bound(
     params: SearchParams,
     codes: Codes,
+    asked: Asked,
+    i: int,
     batch: Batch,
+    at: int,
     state: SearchState,
     work: Work,
     space: LevelWork,
     out: Splits,
 ) -> None:
-    """Offer the columns whose bins are levels, and mark the other columns' live bins."""
+    """Offer the columns whose bins are levels, and mark the other columns' live bins.
+
+    The node is the `i`-th of those asked, and `at` this position in the batch.
+    """
     columns, bins = len(codes.levels), state.bins
-    for i in range(len(batch.nodes)):
-        first, total, stride = i * columns, state.totals[i], 1
-        for j in range(columns):
-            start, end = batch.starts[first + j], batch.starts[first + j + 1]
-            for b in range(
-                start, end if total[N] == 0 and batch.shifts[first + j] != SKIPPED else 0
-            ):
-                mix(total, total, 1.0, bins[b])
-            if codes.levels[j] < 0:
-                state.reach[start] = 1e300
-                for b in range(start + 1, end - 1):
-                    mix(bins[unsigned(b)], bins[unsigned(b)], 1.0, bins[unsigned(b - 1)])
-                    state.reach[unsigned(b)] = 1e300
-                while 4 * _STRIDE * stride < end - start:
-                    stride *= _STRIDE
-        if total[N] == 0:
-            continue
-        node = node_stats(params.layout, total, state.shapes[i], work)
-        bar, most, opening = -math.inf, state.bars[i], True
-        while stride:
-            forecast = _sweep_columns(params, node, codes, batch, state, first, stride, work)
-            bar = min(max(bar, state.keenness * forecast), most)
-            for j in range(columns if opening else 0):
-                segment, slot = first + j, state.slots[first + j]
-                by_level = codes.levels[j] >= 0 and batch.shifts[segment] < UNBINNED
-                if by_level and state.need[segment] < math.inf:
-                    cells = bins[batch.starts[segment] : batch.starts[segment + 1]]
-                    count = collect_levels(cells, space.keys[:0], work, space)
+    first, total, stride = at * columns, state.totals[at], 1
+    clear(total)
+    for j in range(columns):
+        segment, is_tallied = first + j, batch.shifts[first + j] != SKIPPED
+        start, end = batch.starts[segment], batch.starts[segment + 1]
+        state.gain[segment], state.counts[segment] = -math.inf, 0
+        state.need[segment] = -1e300 if asked.nodes.allowed[i, j] and is_tallied else math.inf
+        for b in range(start, end):
+            state.reach[unsigned(b)], state.status[unsigned(b)] = 1e300, CLOSED
+        if codes.levels[j] < 0 and is_tallied:
+            _accumulate(bins[start : end - 1])
+            while 4 * _STRIDE * stride < end - start:
+                stride *= _STRIDE
+            start = end - 2
+        for b in range(start, end if total[N] == 0 and is_tallied else 0):
+            mix(total, total, 1.0, bins[b])
+    if total[N] == 0:
+        return
+    node = node_stats(params.layout, total, asked.nodes.shapes[i], work)
+    bar, most, opening = -math.inf, asked.bars[i], True
+    while stride:
+        forecast = _sweep_columns(params, node, codes, batch, state, first, stride, work)
+        bar = min(max(bar, asked.keenness * forecast), most)
+        for j in range(columns if opening else 0):
+            segment, slot = first + j, asked.slots[i, j]
+            by_level = codes.levels[j] >= 0 and batch.shifts[segment] < UNBINNED
+            if by_level and state.need[segment] < math.inf:
+                cells = bins[batch.starts[segment] : batch.starts[segment + 1]]
+                count = collect_levels(cells, space.keys[:0], work, space)
+                if count > 1:
                     offer_levels(params, node, j, count, bar, work, space, slot, out)
-                    bar = min(max(bar, state.keenness * out.score[slot]), most)
-            _raise_needs(params, node, codes, batch, state, first, bar)
-            stride, opening = stride // _STRIDE, False
-        state.bars[i], state.slacks[i] = bar, node.slack
-        for j in range(columns):
-            state.counts[first + j] = _open_bins(codes, batch, state, first + j, j)
+                bar = min(max(bar, asked.keenness * out.score[slot]), most)
+        _raise_needs(params, node, codes, batch, state, first, bar)
+        stride, opening = stride // _STRIDE, False
+    asked.bars[i], state.slacks[at] = bar, node.slack
+    for j in range(columns):
+        state.counts[first + j] = _open_bins(codes, batch, state, first + j, j)
+
+
+@inlined
+def _accumulate(bins: Array) -> None:
+    """The running sums stay in registers, as reading one back would stall."""
+    for k in range(0, bins.shape[1], 4):
+        a = b = c = d = 0.0
+        for at in range(len(bins)):
+            own = bins[unsigned(at), k:]
+            a, b, c, d = a + own[0], b + own[1], c + own[2], d + own[3]
+            own[0], own[1], own[2], own[3] = a, b, c, d
 
 
 @inlined
@@ -112,7 +148,10 @@ def _sweep_columns(
         if codes.levels[j] < 0 and end - start > 2:
             bins, reach, need = state.bins[start:end], state.reach[start:end], state.need[first + j]
             way = direction_of(params, j)
-            gain, b, share = sweep(params, node, bins, reach, stride, need, way, work)
+            gain, b, share = sweep(
+                params, node, bins, reach, codes.values_before[j], batch.shifts[first + j], stride,
+                need, way, work,
+            )  # fmt: skip
             state.gain[first + j] = max(state.gain[first + j], gain)
             if gain > top:
                 top, top_column, top_bin, top_share = gain, j, start + b, share

@@ -5,6 +5,7 @@
 
 import math
 
+from frametree.engines.compiled.bins import CLOSED, LIVE
 from frametree.frames.keys import HIGHEST
 from frametree.runtime.jit import inlined
 from frametree.runtime.primitives import Array, mix, unsigned
@@ -12,7 +13,6 @@ from frametree.search.params import SearchParams, admissible, may_be_monotone
 from frametree.targets.cells import BEFORE, LEFT, RIGHT, RUNNING, ZERO, N, NodeStats, Work
 from frametree.targets.kernels import bound, gain_is_fall, loss, right_loss, split_gain
 
-CLOSED, SINGLE, LIVE = range(3)  # a bin cannot win; or holds one value; or must be tallied by value
 NO_SIDE, LOW, HIGH = -1, 0, 1  # where missing values go
 
 
@@ -22,6 +22,8 @@ def sweep(
     node: NodeStats,
     bins: Array,
     reach: Array,
+    values_before: Array,
+    shift: int,
     stride: int,
     need: float,
     way: int,
@@ -33,7 +35,6 @@ def sweep(
     """
     layout, count = params.layout, len(bins) - 1
     missing, zero = bins[count], work.cells[ZERO]
-    before, left = work.cells[BEFORE], work.cells[LEFT]
     n, best, best_bin, best_share = node.total[N], -math.inf, 0, 0
     known, loss_with, loss_without = True, 0.0, 0.0  # of the rows before this stretch
     if missing[N] > 0:
@@ -45,11 +46,17 @@ def sweep(
         if reach[unsigned(first)] < need:
             known = False
             continue
+        values = (
+            values_before[unsigned((last + 1) << shift)] - values_before[unsigned(first << shift)]
+        )
         for share in range((2 if missing[N] > 0 else 1) if through[N] > previous[N] else 0):
-            mix(before, previous, float(share), missing)
-            mix(left, through, float(share), missing)
+            before, left = previous, through
+            if share:
+                before, left = work.cells[BEFORE], work.cells[LEFT]
+                mix(before, previous, 1.0, missing)
+                mix(left, through, 1.0, missing)
             loss_before = loss_with if share else loss_without
-            if not known:
+            if values > 1 and not known:
                 loss_before = loss(layout, before, node.total, work)
             loss_left = loss(layout, left, node.total, work)
             loss_with, loss_without = (loss_left, loss_without) if share else (loss_with, loss_left)
@@ -62,7 +69,9 @@ def sweep(
                 gain, limit = split_gain(layout, node, left, work), math.inf
             if gain > best and admissible(params, node.shape, left, work.cells[RIGHT], way):
                 best, best_bin, best_share = gain, last, share
-            if limit >= need:
+            if values < 2:  # its one cut is at its edge
+                limit = gain
+            elif limit >= need:
                 limit = min(limit, bound(layout, node, before, left, work))
                 if len(params.directions) and not may_be_monotone(params, node, before, left, way):
                     limit = -math.inf

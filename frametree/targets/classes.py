@@ -11,7 +11,7 @@ from frametree.errors import DataError, OptionError, listing
 from frametree.frames.column import Column
 from frametree.limits import MAX_CLASSES, MAX_LEVELS
 from frametree.runtime.jit import helper, inlined
-from frametree.runtime.primitives import Array, mix, unsigned
+from frametree.runtime.primitives import Array, unsigned
 from frametree.targets.base import Target, mean_of_children
 from frametree.targets.cells import (
     CORNER,
@@ -19,7 +19,6 @@ from frametree.targets.cells import (
     GINI,
     OUTCOMES,
     RIGHT,
-    ZERO,
     Layout,
     N,
     NodeStats,
@@ -166,14 +165,13 @@ def bound(layout: Layout, node: NodeStats, before: Array, through: Array, work: 
 def _corner_bound(
     layout: Layout, node: NodeStats, before: Array, through: Array, work: Work
 ) -> float:
-    """Gain is convex in the two class counts, so it peaks at a corner of their box."""
+    """Gain grows as the low side gets more of one class and less of the other."""
     low, high, least = work.cells[CORNER], work.cells[RIGHT], node.loss
-    mix(low, before, 0.0, work.cells[ZERO])
-    for which in range(4):
-        low[OUTCOMES] = through[OUTCOMES] if which & 1 else before[OUTCOMES]
-        low[OUTCOMES + 1] = through[OUTCOMES + 1] if which & 2 else before[OUTCOMES + 1]
-        low[W] = low[OUTCOMES] + low[OUTCOMES + 1]
-        mix(high, node.total, -1.0, low)
+    for more in (OUTCOMES, OUTCOMES + 1):
+        less = 2 * OUTCOMES + 1 - more
+        low[more], low[less], low[W] = through[more], before[less], through[more] + before[less]
+        for k in range(W, OUTCOMES + 2):
+            high[k] = node.total[k] - low[k]
         left = loss(layout, low, node.total, work) + loss(layout, high, node.total, work)
         least = min(least, left)
     return node.loss - least

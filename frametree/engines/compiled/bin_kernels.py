@@ -1,17 +1,46 @@
 """The compiled engine's loops over rows."""
 
-from frametree.engines.compiled.bins import SEGMENTS, SKIPPED, Batch, Knots, Values
+from typing import NamedTuple
+
+import numpy as np
+
+from frametree.engines.compiled.bins import LIVE, SEGMENTS, SKIPPED, Batch, Knots, Values
 from frametree.engines.compiled.row_kernels import add_rest
 from frametree.frames.keys import MISSING, Store, gather_keys, holds_floats, number_of
 from frametree.runtime.jit import fitting, helper
 from frametree.runtime.primitives import Array, add_four, clear, mix, pick, prefetch, unsigned
-from frametree.runtime.sorting import SortSpace, sort_by_key
+from frametree.runtime.sorting import SortSpace, make_sort_space, sort_by_key
 from frametree.targets.cells import Layout, Response
 from frametree.targets.kernels import add_wide, fetch_rest, recentre, row_cell
 
 _AHEAD = 32  # rows between asking for memory and using it
-_RARE = 16  # where fewer than one row in this many is picked, a jump over the others pays
+_CACHED_ROWS = 1024  # are picked from for one column after another
 _CACHED_SUMS = 50_000  # columns are tallied in groups whose bins fit the second-level cache
+
+
+class Coded(NamedTuple):
+    """Rows in memory. `binned` holds each row's codes side by side."""
+
+    layout: Layout
+    response: Response
+    store: Store
+    binned: Array
+    order: Array
+    spans: Array
+
+
+class ValueWork(NamedTuple):
+    """Scratch space for tallying by value."""
+
+    picked: Array
+    cursors: Array
+    cell: Array
+    sort: SortSpace
+
+    @staticmethod
+    def of(coded: Coded, lines: int, most_rows: int) -> "ValueWork":
+        cursors, cell = np.empty(coded.binned.shape[1], np.int64), np.zeros(coded.layout.width)
+        return ValueWork(np.empty(lines, np.int32), cursors, cell, make_sort_space(most_rows))
 
 
 @fitting.kernel
@@ -89,135 +118,139 @@ def recode(columns: Array, new_codes: Array, rows: Array, binned: Array) -> None
 
 @fitting.kernel
 def tally_bins(
-    layout: Layout,
-    response: Response,
-    binned: Array,
-    order: Array,
-    spans: Array,
-    batch: Batch,
-    cell: Array,
-    cells: Array,
-    afresh: bool,
+    coded: Coded, spans: Array, batch: Batch, cell: Array, cells: Array, afresh: bool
 ) -> None:
-    columns, width = binned.shape[1], layout.width
-    for i in range(len(spans)):
-        rows, centre = order[spans[i, 0] : spans[i, 1]], batch.centres[i]
-        starts, shifts = batch.starts[i * columns :], batch.shifts[i * columns :]
-        first = 0
-        while first < columns:
-            end = min(first + 8, columns)
-            while end < columns and (starts[end + 1] - starts[first]) * width <= _CACHED_SUMS:
-                end += 1
-            wanted = False
-            for j in range(first, end):
-                wanted |= shifts[j] != SKIPPED
-            if afresh:
-                clear(cells[starts[first] : starts[end]])
-            for at in range(len(rows) if wanted else 0):
-                coming = rows[unsigned(min(at + _AHEAD, len(rows) - 1))]
-                prefetch(binned, coming * columns + first)
-                prefetch(binned, coming * columns + end - 1)
-                prefetch(response.y, coming)
-                codes = binned[unsigned(rows[unsigned(at)])]
-                _, a, b, c, d = row_cell(layout, response, centre, rows[unsigned(at)], cell)
-                if width == 4:
-                    for j in range(first, end):
-                        place = starts[unsigned(j)] + (codes[unsigned(j)] >> shifts[unsigned(j)])
-                        add_four(cells, 4 * place, a, b, c, d)
-                    continue
-                fetch_rest(layout, response, coming)
-                if width == 8:  # from registers: reading back a whole `cell` would stall
-                    e, f, g, h = cell[4], cell[5], cell[6], cell[7]
-                    for j in range(first, end):
-                        place = starts[unsigned(j)] + (codes[unsigned(j)] >> shifts[unsigned(j)])
-                        add_four(cells, 8 * place, a, b, c, d)
-                        add_four(cells, 8 * place + 4, e, f, g, h)
-                    continue
-                cell[0], cell[1], cell[2], cell[3] = a, b, c, d
-                y = response.y[unsigned(rows[unsigned(at)])]
+    columns = coded.binned.shape[1]
+    for at in range(len(spans)):
+        if afresh:
+            clear(cells[batch.starts[at * columns] : batch.starts[(at + 1) * columns]])
+        bin_rows(coded, coded.order[spans[at, 0] : spans[at, 1]], batch, at, cell, cells)
+
+
+@helper
+def bin_rows(coded: Coded, rows: Array, batch: Batch, at: int, cell: Array, cells: Array) -> None:
+    """Add rows to the bins of the node `at` a position in the batch."""
+    layout, response, binned = coded.layout, coded.response, coded.binned
+    columns, width, centre = binned.shape[1], layout.width, batch.centres[at]
+    starts, shifts = batch.starts[at * columns :], batch.shifts[at * columns :]
+    first = 0
+    while first < columns:
+        end = min(first + 8, columns)
+        while end < columns and (starts[end + 1] - starts[first]) * width <= _CACHED_SUMS:
+            end += 1
+        wanted = False
+        for j in range(first, end):
+            wanted |= shifts[j] != SKIPPED
+        for i in range(len(rows) if wanted else 0):
+            row, coming = rows[unsigned(i)], rows[unsigned(min(i + _AHEAD, len(rows) - 1))]
+            prefetch(binned, coming * columns + first)
+            prefetch(binned, coming * columns + end - 1)
+            prefetch(response.y, coming)
+            codes = binned[unsigned(row)]
+            _, a, b, c, d = row_cell(layout, response, centre, row, cell)
+            if width == 4:
                 for j in range(first, end):
-                    if shifts[unsigned(j)] != SKIPPED:
-                        place = starts[unsigned(j)] + (codes[unsigned(j)] >> shifts[unsigned(j)])
-                        add_wide(layout, y, cell, cells[unsigned(place)])
-            first = end
+                    place = starts[unsigned(j)] + (codes[unsigned(j)] >> shifts[unsigned(j)])
+                    add_four(cells, 4 * place, a, b, c, d)
+                continue
+            fetch_rest(layout, response, coming)
+            if width == 8:  # from registers: reading back a whole `cell` would stall
+                e, f, g, h = cell[4], cell[5], cell[6], cell[7]
+                for j in range(first, end):
+                    place = starts[unsigned(j)] + (codes[unsigned(j)] >> shifts[unsigned(j)])
+                    add_four(cells, 8 * place, a, b, c, d)
+                    add_four(cells, 8 * place + 4, e, f, g, h)
+                continue
+            cell[0], cell[1], cell[2], cell[3] = a, b, c, d
+            for j in range(first, end):
+                if shifts[unsigned(j)] != SKIPPED:
+                    place = starts[unsigned(j)] + (codes[unsigned(j)] >> shifts[unsigned(j)])
+                    add_wide(layout, response.y[unsigned(row)], cell, cells[unsigned(place)])
+        first = end
 
 
 @fitting.kernel
 def tally_values(
-    layout: Layout,
-    response: Response,
-    store: Store,
-    binned: Array,
-    order: Array,
-    spans: Array,
+    coded: Coded, batch: Batch, status: Array, first: int, end: int, work: ValueWork, out: Values
+) -> None:
+    for at in range(len(batch.nodes)):
+        value_rows(coded, batch, at, status, first, end, work, out)
+
+
+@helper
+def value_rows(
+    coded: Coded,
     batch: Batch,
-    live: Array,
+    at: int,
+    status: Array,
     first: int,
     end: int,
-    wanted: Array,
-    picked: Array,
-    space: SortSpace,
-    cell: Array,
-    values: Values,
+    work: ValueWork,
+    out: Values,
 ) -> None:
-    columns = binned.shape[1]
-    column, start, shift, cursor = wanted[0], wanted[1], wanted[2], wanted[3]
-    for i in range(len(spans)):
-        rows, count = order[spans[i, 0] : spans[i, 1]], 0
-        room = values.starts[i * columns + end] - values.starts[i * columns + first]
-        for segment in range(i * columns + first, i * columns + end):
-            if values.starts[segment + 1] > values.starts[segment]:
-                column[count], cursor[count] = segment - i * columns, values.starts[segment]
-                start[count], shift[count] = batch.starts[segment], batch.shifts[segment]
-                count += 1
-        for at in range(len(rows) if count else 0):
-            prefetch(binned, rows[unsigned(min(at + _AHEAD, len(rows) - 1))] * columns + column[0])
-            row = rows[unsigned(at)]
-            codes = binned[unsigned(row)]
-            for k in range(count):
-                code = codes[unsigned(column[unsigned(k)])] >> shift[unsigned(k)]
-                is_live = live[unsigned(start[unsigned(k)] + code)]
-                if is_live | (_RARE * room > count * len(rows)):
-                    picked[unsigned(cursor[unsigned(k)])] = row
-                    cursor[unsigned(k)] += is_live
-        for k in range(count):
-            segment = i * columns + column[k]
-            begin = values.starts[segment]
-            chosen, keys = picked[begin : cursor[k]], values.keys[begin : cursor[k]]
-            gather_keys(store, column[k], chosen, keys)
-            sort_by_key(keys, chosen, space)
-            size, centre, width = 0, batch.centres[i], layout.width
-            clear(values.cells[begin : cursor[k]])
-            for at in range(len(chosen)):
-                key = keys[unsigned(at)]
-                size += pick((at == 0) | (key != keys[unsigned(max(size - 1, 0))]), 1, 0)
-                keys[unsigned(size - 1)] = key
-                fetch_rest(layout, response, chosen[unsigned(min(at + _AHEAD, len(chosen) - 1))])
-                _, a, b, c, d = row_cell(layout, response, centre, chosen[unsigned(at)], cell)
-                add_four(values.cells, (begin + size - 1) * width, a, b, c, d)
-                add_rest(layout, cell, values.cells, (begin + size - 1) * width)
-            values.sizes[segment] = size
+    """Tally one node's live bins by value, in those of these columns that `out` has room for.
+
+    A segment needs a spare place, as rows are picked without a jump.
+    """
+    layout, response, binned = coded.layout, coded.response, coded.binned
+    rows = coded.order[coded.spans[batch.nodes[at], 0] : coded.spans[batch.nodes[at], 1]]
+    own, picked, cursors = at * binned.shape[1], work.picked, work.cursors
+    for j in range(first, end):
+        cursors[j] = out.starts[own + j]
+    for start in range(0, len(rows) * (out.starts[own + end] > cursors[first]), _CACHED_ROWS):
+        some = rows[start : start + _CACHED_ROWS]
+        for j in range(first, end):
+            states, shift, cursor = (
+                status[batch.starts[own + j] :],
+                batch.shifts[own + j],
+                cursors[j],
+            )
+            for i in range(len(some) if out.starts[own + j + 1] > cursor else 0):
+                row = picked[unsigned(cursor)] = some[unsigned(i)]
+                cursor += states[unsigned(binned[unsigned(row), unsigned(j)] >> shift)] & LIVE
+            cursors[j] = cursor
+    for j in range(first, end):
+        begin, size, centre, width = out.starts[own + j], 0, batch.centres[at], layout.width
+        chosen, keys = picked[begin : cursors[j]], out.keys[begin : cursors[j]]
+        if len(chosen):
+            gather_keys(coded.store, j, chosen, keys)
+            sort_by_key(keys, chosen, work.sort)
+            clear(out.cells[begin : cursors[j]])
+        for i in range(len(chosen)):
+            key = keys[unsigned(i)]
+            size += pick((i == 0) | (key != keys[unsigned(max(size - 1, 0))]), 1, 0)
+            keys[unsigned(size - 1)] = key
+            fetch_rest(layout, response, chosen[unsigned(min(i + _AHEAD, len(chosen) - 1))])
+            _, a, b, c, d = row_cell(layout, response, centre, chosen[unsigned(i)], work.cell)
+            add_four(out.cells, (begin + size - 1) * width, a, b, c, d)
+            add_rest(layout, work.cell, out.cells, (begin + size - 1) * width)
+        out.sizes[own + j] = size
 
 
 @fitting.kernel
 def fold(
     source: Batch, cells: Array, target: Batch, into: Array, pairs: Array, sign: float
 ) -> None:
-    """For each pair of positions, add one node's bins to another's, which are no finer."""
-    columns = len(source.shifts) // len(source.nodes)
     for i in range(len(pairs)):
-        moved = source.centres[pairs[i, 0], 0] - target.centres[pairs[i, 1], 0]
-        for j in range(columns):
-            own, other = pairs[i, 0] * columns + j, pairs[i, 1] * columns + j
-            start, shift = source.starts[own], target.shifts[other] - source.shifts[own]
-            for b in range(source.starts[own + 1] - start):
-                cell, total = (
-                    cells[unsigned(start + b)],
-                    into[unsigned(target.starts[other] + (b >> shift))],
-                )
-                mix(total, total, sign, cell)
-                if moved:
-                    recentre(cell, moved, sign, total)
+        fold_node(source, pairs[i, 0], cells, target, pairs[i, 1], into, sign)
+
+
+@helper
+def fold_node(
+    source: Batch, at: int, cells: Array, target: Batch, to: int, into: Array, sign: float
+) -> None:
+    """Add one node's bins to another's, which are no finer."""
+    columns = len(source.shifts) // len(source.nodes)
+    moved = source.centres[at, 0] - target.centres[to, 0]
+    for j in range(columns):
+        own, other = at * columns + j, to * columns + j
+        start, shift = source.starts[own], target.shifts[other] - source.shifts[own]
+        for b in range(source.starts[own + 1] - start):
+            cell = cells[unsigned(start + b)]
+            total = into[unsigned(target.starts[other] + (b >> shift))]
+            mix(total, total, sign, cell)
+            if moved:
+                recentre(cell, moved, sign, total)
 
 
 @fitting.kernel

@@ -3,6 +3,7 @@
 Bins decide how much work a search does, never what it finds.
 """
 
+import math
 from abc import abstractmethod
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ import numpy as np
 
 from frametree.engines.rows import CONTINUOUS, MANY_VALUES, Margin, Rows, quartiles
 from frametree.frames.keys import HIGHEST, MISSING
+from frametree.runtime.jit import fitting, helper, inlined
 from frametree.runtime.primitives import Array
 from frametree.runtime.workers import Workers, offsets
 from frametree.targets.cells import N
@@ -17,6 +19,7 @@ from frametree.targets.cells import N
 SEGMENTS = 64  # codes run linearly between this many quantiles
 UNBINNED = 16  # a shift that puts every code, the missing one too, in a single bin
 SKIPPED = 17  # the same, for a column that need not be tallied at all
+CLOSED, LIVE, SINGLE = range(3)  # a bin cannot win; or must be tallied by value; or holds one value
 _MOST_BITS = 14
 _BINS_A_ROW, _MOST_EXACT_BINS = 0.5, 2**11
 # Quantiles crowd towards the ends, where a bin of a given size bounds the gain least tightly.
@@ -72,13 +75,11 @@ class BinnedRows(Rows):
     Attributes:
         batch_bytes: How large a batch's tallies by bin should be.
         value_bytes: How large one tally by exact value may be.
-        independent: Whether batches may be tallied side by side, on threads.
     """
 
     codes: Codes
-    batch_bytes = 2**22
+    batch_bytes = 2**25
     value_bytes = 2**26
-    independent = False
 
     def adopt(self, codes: Codes) -> None:
         self.codes, self.levels, self.cuts = codes, codes.levels, codes.cuts
@@ -91,8 +92,8 @@ class BinnedRows(Rows):
         """A cell for every bin of the batch."""
 
     @abstractmethod
-    def tally_values(self, batch: Batch, live: Array, counts: Array, workers: Workers) -> Values:
-        """A cell for each distinct value in the `live` bins. Segments hold `counts` such rows."""
+    def tally_values(self, batch: Batch, status: Array, counts: Array, workers: Workers) -> Values:
+        """A cell for each distinct value in the `LIVE` bins. Segments hold `counts` such rows."""
 
     def margins(self, nodes: Array, centres: Array, columns: int) -> list[list[Margin]]:
         codes = self.codes
@@ -106,7 +107,8 @@ class BinnedRows(Rows):
                 bins, before = quartiles(in_bin[segments[i, j]][:-1]), codes.values_before[j]
                 live[segments[i, j]][bins] = before[bins + 1] - before[bins] > 1
         counts = np.array([n @ is_live for n, is_live in zip(in_bin, live, strict=True)], np.int64)
-        values = self.tally_values(batch, np.concatenate(live), counts, self.workers)
+        status = np.concatenate(live) * np.int8(LIVE)
+        values = self.tally_values(batch, status, counts, self.workers)
 
         def margin(j: int, segment: int) -> Margin:
             n, start = in_bin[segment], values.starts[segment]
@@ -126,25 +128,41 @@ class BinnedRows(Rows):
         return [[margin(*segment) for segment in enumerate(own)] for own in segments]
 
 
-def bits_for(rows: Array, finer: float) -> Array:
-    """log2 of the bins that suit nodes of these sizes.
+@inlined
+def bits_for(rows: int, finer: float) -> int:
+    """log2 of the bins that suit a node of this size.
 
     A bound's slack is about sqrt(rows) / bins standard errors, so bins grow as that root.
     """
-    bits = np.where(rows > 11, np.log2(rows) / 2 + 1.9 + finer, 0)
-    found: Array = np.minimum(bits, _MOST_BITS).astype(np.int64)
-    return found
+    return min(int(math.log2(rows) / 2 + 1.9 + finer), _MOST_BITS) if rows > 11 else 0
 
 
-def segment_sizes(codes: Codes, rows: Array, finer: float = 0) -> tuple[Array, Array]:
+@helper
+def lay_out(codes: Codes, rows: int, finer: float, sizes: Array, shifts: Array) -> None:
+    """Write the bins and the shift of each column, for a node of this size."""
+    usual = bits_for(rows, finer)
+    for j in range(len(codes.levels)):
+        bits, levels = codes.bits[j], codes.levels[j]
+        # With a bin for each code, few values need a second tally. That pays unless most are empty.
+        are_few = codes.values_before[j, -1] <= 1.25 * (1 << bits)
+        if not (are_few and 1 << bits <= min(rows * _BINS_A_ROW, _MOST_EXACT_BINS)):
+            bits = min(usual, bits)
+        sizes[j], shifts[j] = (1 << bits) + 1, codes.bits[j] - bits
+        if levels >= 0:
+            sizes[j], shifts[j] = (1, UNBINNED) if levels > 4 * rows + 8 else (levels + 1, 0)
+
+
+@fitting.kernel
+def _lay_out_each(codes: Codes, rows: Array, finer: float, sizes: Array, shifts: Array) -> None:
+    for i in range(len(rows)):
+        lay_out(codes, rows[i], finer, sizes[i], shifts[i])
+
+
+def segment_sizes(codes: Codes, rows: Array, finer: float = 0.0) -> tuple[Array, Array]:
     """The bins and the shift of each node (down) and column (across)."""
-    # With a bin for each code, few values need a second tally. That pays unless most are empty.
-    has_all = 1 << codes.bits <= np.minimum(rows[:, None] * _BINS_A_ROW, _MOST_EXACT_BINS)
-    has_all &= codes.values_before[:, -1] <= 1.25 * (1 << codes.bits)
-    bits = np.where(has_all, codes.bits, np.minimum(bits_for(rows, finer)[:, None], codes.bits))
-    nominal, sparse = codes.levels >= 0, codes.levels > 4 * rows[:, None] + 8
-    sizes = np.where(nominal, np.where(sparse, 1, codes.levels + 1), (1 << bits) + 1)
-    return sizes, np.where(nominal, sparse * UNBINNED, codes.bits - bits)
+    sizes, shifts = np.empty((2, len(rows), len(codes.levels)), np.int64)
+    _lay_out_each(codes, rows, finer, sizes, shifts)
+    return sizes, shifts
 
 
 def make_batch(nodes: Array, centres: Array, sizes: Array, shifts: Array) -> Batch:
@@ -153,7 +171,7 @@ def make_batch(nodes: Array, centres: Array, sizes: Array, shifts: Array) -> Bat
 
 def make_knots(sample: Array, rows: int, finer: float) -> Knots:
     """Knots from a sample: a row of floats for each column, with NaN for missing."""
-    bits = max(int(bits_for(np.array([rows]), finer)[0]), 8)
+    bits = max(bits_for(rows, finer), 8)
     per_segment = 2**bits // SEGMENTS
     sample = np.sort(sample.clip(-1e300, 1e300))
     last = np.maximum((sample == sample).sum(axis=1) - 1, 0)

@@ -1,12 +1,13 @@
 """The compiled engine: the same group-by, as numba kernels over bin codes."""
 
 import functools
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from frametree.engines.block import BlockRows
 from frametree.engines.compiled import bin_kernels, row_kernels
+from frametree.engines.compiled.bin_kernels import Coded, ValueWork
 from frametree.engines.compiled.bins import (
     Batch,
     Knots,
@@ -27,7 +28,6 @@ from frametree.prepare.plan import Block
 from frametree.prepare.units import Units
 from frametree.runtime.jit import fitting
 from frametree.runtime.primitives import Array
-from frametree.runtime.sorting import make_sort_space
 from frametree.runtime.workers import Workers, offsets, runs
 from frametree.targets.base import Target
 from frametree.targets.cells import Summary, empty_cells
@@ -58,13 +58,13 @@ def _read_keys(store: Store, columns: Array, rows: Array) -> Array:
 class CompiledRows(BlockRows, SubtractingRows):
     """`encode` fills `binned`, which holds each row's codes side by side."""
 
-    independent = True
     binned: Array
 
     def __init__(self, block: Block, target: Target, workers: Workers) -> None:
         super().__init__(block, target, workers)
         fitting.require()
         self.layout, self.store = target.layout, make_store(block.columns)
+        self.rooms: list[Any] = []  # each thread's scratch space, which the search keeps here
 
     @classmethod
     def prepared(cls, block: Block, target: Target, workers: Workers) -> Self:
@@ -80,6 +80,11 @@ class CompiledRows(BlockRows, SubtractingRows):
             np.array_split(block.order, workers.count),
         )
         return rows
+
+    @property
+    def coded(self) -> Coded:
+        block = self.block
+        return Coded(self.layout, block.response, self.store, self.binned, block.order, self.spans)
 
     def keys(self, columns: Array, rows: Array) -> Array:
         return _read_keys(self.store, columns, rows)
@@ -190,18 +195,7 @@ class CompiledRows(BlockRows, SubtractingRows):
         return extremes, distinct
 
     def tally_into(self, cells: Array, batch: Batch, spans: Array, afresh: bool = True) -> Array:
-        block, scratch = self.block, np.zeros(self.layout.width)
-        bin_kernels.tally_bins(
-            self.layout,
-            block.response,
-            self.binned,
-            block.order,
-            spans,
-            batch,
-            scratch,
-            cells,
-            afresh,
-        )
+        bin_kernels.tally_bins(self.coded, spans, batch, np.zeros(self.layout.width), cells, afresh)
         return cells
 
     def read_bins(self, batch: Batch, wanted: Array, workers: Workers) -> Array:
@@ -229,25 +223,16 @@ class CompiledRows(BlockRows, SubtractingRows):
                 cells += other
         return cells
 
-    def tally_values(self, batch: Batch, live: Array, counts: Array, workers: Workers) -> Values:
-        spans, block, layout = self.spans[batch.nodes], self.block, self.layout
+    def tally_values(self, batch: Batch, status: Array, counts: Array, workers: Workers) -> Values:
+        spans, coded = self.spans[batch.nodes], self.coded
         by_node = np.minimum(counts.reshape(len(spans), -1), spans[:, 1:] - spans[:, :1])
-        starts = offsets(by_node + (by_node > 0))  # a spare place, to pick rows without a jump
-        keys, picked = np.empty(starts[-1], np.int64), np.empty(starts[-1], np.int32)
-        values = Values(
-            starts, np.zeros(len(counts), np.int64), keys, empty_cells(starts[-1], layout.width)
-        )
+        starts = offsets(by_node + (by_node > 0))
+        keys, cells = np.empty(starts[-1], np.int64), empty_cells(starts[-1], self.layout.width)
+        values = Values(starts, np.zeros(len(counts), np.int64), keys, cells)
 
         def work(columns: slice) -> None:
-            wanted = np.empty((4, by_node.shape[1]), np.int64)
-            space = make_sort_space(by_node[:, columns].max())
-            bin_kernels.tally_values(
-                layout, block.response, self.store, self.binned, block.order, spans, batch, live,
-                columns.start, columns.stop, wanted, picked, space, np.zeros(layout.width), values,
-            )  # fmt: skip
+            own = ValueWork.of(coded, starts[-1], by_node[:, columns].max())
+            bin_kernels.tally_values(coded, batch, status, columns.start, columns.stop, own, values)
 
-        shares = [slice(0, by_node.shape[1])]
-        if workers.count > 1:
-            shares = runs(by_node.sum(axis=0), starts[-1] / workers.count + 1)
-        workers.map(work, shares)
+        workers.map(work, runs(by_node.sum(axis=0), starts[-1] / workers.count + 1))
         return values

@@ -14,10 +14,11 @@ from frametree.runtime.workers import Workers, offsets, stretches
 from frametree.targets.cells import N
 
 _WORTHWHILE_ROWS = 6_000  # in a smaller node, moving its bins costs as much as reading its rows
+_WORTHWHILE_CELLS = 1_500_000  # in a level
 _LEAST_SPREAD = 1e-4  # a child with less of its ancestors' squares would lose too many digits
 
 
-class _Kept(NamedTuple):
+class Kept(NamedTuple):
     """Tallies held for some nodes. `magnitudes` is the largest sum of squares each derives from."""
 
     batch: Batch
@@ -41,7 +42,7 @@ class SubtractingRows(BinnedRows):
     """
 
     kept_bytes = 2**27
-    _kept: _Kept | None = None
+    _kept: Kept | None = None
     _families: tuple[_Family, ...] = ()
 
     @abstractmethod
@@ -67,8 +68,12 @@ class SubtractingRows(BinnedRows):
     def expect(self, nodes: Array, centres: Array, rows: Array) -> None:
         layout, old = self.target.layout, self._kept
         families, self._kept, self._families = self._families, None, ()
-        is_worthwhile = rows.max() >= _WORTHWHILE_ROWS and rows.sum() >= 5 * _WORTHWHILE_ROWS
-        if layout.weighted or not (self.target.subtracts and is_worthwhile):
+        if (total := rows.sum()) * len(self.levels) < _WORTHWHILE_CELLS:
+            return
+        least = _WORTHWHILE_ROWS
+        if layout.weighted or not self.target.subtracts:  # only a node that threads should share
+            old, least = None, max(least, 0.7 * total / self.workers.count)
+        if rows.max() < least:
             return
         slot = {node: i for i, node in enumerate(nodes.tolist())}
         derived = [
@@ -79,10 +84,11 @@ class SubtractingRows(BinnedRows):
             and family.squares > _LEAST_SPREAD * old.magnitudes[family.parent]
         ]  # fmt: skip
         # Siblings are tallied in the largest's bins; those not searched, about its centre too.
-        kin = {node: node for node, i in slot.items() if rows[i] >= _WORTHWHILE_ROWS}
+        kin = {node: node for node, i in slot.items() if rows[i] >= least}
         kin |= {node: f.largest for f in derived for node in (f.largest, *f.others)}
         members = np.array(sorted(kin))
-        sizes, shifts = segment_sizes(self.codes, rows[[slot[kin[m]] for m in members]])
+        largest = rows[[slot[kin[m]] for m in members]]
+        sizes, shifts = segment_sizes(self.codes, largest, self.target.finer_bins)
         if sizes.sum() * 8 * layout.width > self.kept_bytes:
             return
         own_centres = centres[[slot.get(m, slot[kin[m]]) for m in members]]
@@ -102,7 +108,7 @@ class SubtractingRows(BinnedRows):
             )
             bin_kernels.fold(batch, cells, batch, cells, less, -1.0)
             magnitudes[heirs] = old.magnitudes[parents]
-        self._kept = _Kept(batch, cells, magnitudes)
+        self._kept = Kept(batch, cells, magnitudes)
 
     def tally_bins(self, batch: Batch, workers: Workers) -> Array:
         if (kept := self._kept) is None:
@@ -114,6 +120,12 @@ class SubtractingRows(BinnedRows):
         pairs = np.column_stack([position[held], held.nonzero()[0]])
         bin_kernels.fold(kept.batch, kept.cells, batch, cells, pairs, 1.0)
         return cells
+
+    def kept_bins(self, nodes: Array, centres: Array) -> tuple[Batch, Array, Array]:
+        """The bins that `expect` tallied, and each node's position among them, or -1."""
+        if self._kept:
+            return self._kept.batch, self._kept.cells, self._positions(nodes)
+        return Batch(nodes, centres, nodes, nodes), centres, np.full(len(nodes), -1)
 
     def _positions(self, nodes: Array) -> Array:
         """Each node's position among those kept, or -1."""

@@ -91,9 +91,9 @@ class ShardedRows(SubtractingRows):
 
         return self.each(tally, lambda total, more: total if more is total else _added(total, more))
 
-    def tally_values(self, batch: Batch, live: Array, counts: Array, workers: Workers) -> Values:
+    def tally_values(self, batch: Batch, status: Array, counts: Array, workers: Workers) -> Values:
         def tally(rows: CompiledRows) -> list[Values]:
-            return [_packed(rows.tally_values(batch, live, counts, SERIAL))]
+            return [_packed(rows.tally_values(batch, status, counts, SERIAL))]
 
         return _merged(self.each(tally, list.__add__))
 
