@@ -6,7 +6,6 @@ import os
 import subprocess
 import sys
 from pathlib import Path
-from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -18,7 +17,6 @@ from polars.testing import assert_frame_equal
 from scipy import stats
 
 import frametree as ft
-from frametree.engines.compiled.rows import CompiledRows
 from frametree.frames.output import to_library
 from frametree.testing import check_tree, fit_options, frames, trees
 
@@ -166,10 +164,7 @@ def large(seed, rows, classes):
 def test_binning_and_refining_finds_the_exact_tree(seed, classes, options, weights):
     data = large(seed, 12_000, classes)
     options |= {"max_depth": 3, "weights": weights, "exclude": ["w", "k"]}
-    refine = CompiledRows.tally_values
-    with mock.patch.object(CompiledRows, "tally_values", autospec=True, side_effect=refine) as spy:
-        tree = ft.fit_tree(data, "target", engine="compiled", **options)
-    assert spy.called
+    tree = ft.fit_tree(data, "target", engine="compiled", **options)
     assert_same(tree, ft.fit_tree(data, "target", engine="groupby", **options))
     check_tree(tree, data)
 

@@ -22,7 +22,7 @@ from frametree.prepare.texts import count_texts, settled
 from frametree.runtime.jit import fitting
 from frametree.runtime.workers import SERIAL, Workers
 
-_CELLS_WORTH_THREADS = 100_000
+_CELLS_WORTH_THREADS = 20_000
 _ROWS_WORTH_THREADS = 10_000, 100_000  # to read a column, and to pass over it
 _GROUPBY_SECONDS_A_SUM = 4.5e-8  # for each value and level
 _GROUPBY_SECONDS_A_NODE = 1.5e-3

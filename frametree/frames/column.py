@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -49,6 +50,11 @@ class Column:
     @property
     def values(self) -> Array:
         return self.parts[0] if len(self.parts) == 1 else np.concatenate(self.parts)
+
+    @cached_property
+    def present(self) -> int:
+        """How many rows have a value."""
+        return len(self) - int(np.count_nonzero(self.is_missing()))
 
     def is_missing(self) -> Array:
         if self.labels is not None:

@@ -83,19 +83,30 @@ def holds_floats(store: Store, column: int) -> bool:
     return bool(store.columns[column, 0] <= _FLOAT32)
 
 
+@inlined
+def _part_with(store: Store, column: int, row: int) -> tuple[int, int, int]:
+    low, high = store.columns[column, 2], store.columns[column, 3]
+    while low < high:
+        middle = (low + high) >> 1
+        low, high = (middle + 1, high) if row >= store.parts[middle, 1] else (low, middle)
+    return store.parts[low, 0], store.parts[low, 1], store.parts[low, 2]
+
+
+@inlined
+def placement(store: Store, column: int, row: int) -> tuple[int, int]:
+    """For rows near this one: the address that row 0 would have, and the bytes of a value."""
+    begin, _, address = _part_with(store, column, row)
+    size = 8 if store.columns[column, 0] == _FLOAT64 or store.columns[column, 0] == _INT64 else 4
+    return address - size * begin, size
+
+
 @helper
 def gather_keys(store: Store, column: int, rows: Array, out: Array) -> None:
     """Write the keys of these rows to the start of `out`. Rising rows are read fastest."""
     storage, flags = store.columns[column, 0], store.columns[column, 1]
     done = 0
     while done < len(rows):
-        low, high = store.columns[column, 2], store.columns[column, 3]
-        while low < high:
-            middle = (low + high) >> 1
-            low, high = (
-                (middle + 1, high) if rows[done] >= store.parts[middle, 1] else (low, middle)
-            )
-        begin, end, address = store.parts[low, 0], store.parts[low, 1], store.parts[low, 2]
+        begin, end, address = _part_with(store, column, rows[done])
         stop = len(rows)
         if store.columns[column, 2] < store.columns[column, 3]:
             stop = done + 1

@@ -133,10 +133,7 @@ def from_arrow(name: str, array: Any) -> Column:
     try:
         array = arrow.plain(array)
         if pa.types.is_string(array.type) or pa.types.is_large_string(array.type):
-            encoded = arrow.whole(array.dictionary_encode())
-            require_sound(name, encoded.dictionary, len(encoded.dictionary))
-            labels = encoded.dictionary.to_numpy(zero_copy_only=False).tolist()
-            return Column(name, TEXT, [_codes(encoded.indices)], labels=labels)
+            return _from_texts(name, array)
         if pa.types.is_dictionary(array.type):
             whole = arrow.whole(array)
             levels = from_arrow(name, whole.dictionary)
@@ -161,14 +158,23 @@ def from_arrow(name: str, array: Any) -> Column:
     return (Column if kind.is_float else _from_integers)(name, kind, parts, missing)
 
 
+def _from_texts(name: str, array: Any) -> Column:
+    encoded = arrow.whole(array.dictionary_encode())
+    require_sound(name, encoded.dictionary, len(encoded.dictionary))
+    labels = encoded.dictionary.to_numpy(zero_copy_only=False).tolist()
+    return Column(name, TEXT, [_codes(encoded.indices)], labels=labels)
+
+
 def _from_integers(
     name: str, kind: ColumnType, parts: list[Array], missing: Array | None
 ) -> Column:
     dtype = parts[0].dtype
     if dtype.itemsize == 8:  # keys are signed, and the lowest stands for missing
-        beyond = [part >= 2**63 if dtype.kind == "u" else part == _INT64_MIN for part in parts]
-        if _anywhere(beyond[0] if len(parts) == 1 else np.concatenate(beyond), missing):
-            return _ranked(name, kind, np.concatenate(parts), missing)
+        most = -1 if dtype.kind == "u" else _INT64_MIN
+        if any(part.view(np.int64).min(initial=0) <= most for part in parts):
+            whole = np.concatenate(parts)
+            if _anywhere(whole.view(np.int64) <= most, missing):
+                return _ranked(name, kind, whole, missing)
     held = np.int32 if np.can_cast(dtype, np.int32) else np.int64
     return Column(name, kind, [part.astype(held, copy=False) for part in parts], missing)
 
@@ -195,6 +201,8 @@ def from_polars(name: str, series: pl.Series) -> Column:
     series = series.alias("")  # Series methods read a name such as ^x$ as a pattern
     if isinstance(dtype, pl.Categorical | pl.Enum):
         return _from_categories(name, series)
+    if dtype == pl.String:  # as the views that Polars holds, which saves a copy
+        return _from_texts(name, pa.chunked_array(series))
     if dtype in (pl.Int128, pl.UInt128):  # which Arrow lacks
         narrow = series.cast(pl.Int64, strict=False)
         if narrow.null_count() == series.null_count():

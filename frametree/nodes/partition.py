@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from frametree.frames.keys import HIGHEST, MISSING, Store, gather_keys
+from frametree.frames.keys import HIGHEST, MISSING, Store, gather_keys, placement
 from frametree.runtime.jit import helper, inlined
-from frametree.runtime.primitives import Array, pick, unsigned
+from frametree.runtime.primitives import Array, pick, prefetch_at, unsigned
 
 COLUMN, BRANCHES, CUT, ON_MISSING, ON_OTHER, FIRST_LEVEL, END_LEVEL = range(7)
 _CHUNK = 512
@@ -110,8 +110,11 @@ def partition(
             key = keys[unsigned(i)]
             listed = _level_branch(splits, first, end, other, key)
             keys[unsigned(i)] = pick(key == MISSING, on_missing, listed)
+        coming = rows[min(start + _CHUNK, len(rows) - len(chunk)) :]
+        address, size = placement(store, spec[COLUMN], coming[0])
         # Of two branches, the first moves up in place and the second waits in `spare`.
         for i in range(len(chunk) if branches == 2 else 0):
+            prefetch_at(address + size * int(coming[unsigned(i)]))
             branch, row = keys[unsigned(i)], chunk[unsigned(i)]
             if branch < 0:
                 scratch.branch[stopped] = row
@@ -120,6 +123,7 @@ def partition(
             rows[unsigned(left)] = spare[unsigned(right)] = row
             left, right = left + 1 - branch, right + branch
         for i in range(len(chunk) if branches != 2 else 0):
+            prefetch_at(address + size * int(coming[unsigned(i)]))
             branch = pick(keys[unsigned(i)] < 0, branches, keys[unsigned(i)])
             scratch.branch[unsigned(start + i)] = branch
             spare[unsigned(start + i)] = chunk[unsigned(i)]

@@ -40,6 +40,11 @@ class Chunk:
     beside: Column | None
     lost: dict[str, TextCounts] = field(default_factory=dict)
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether every row takes part, once."""
+        return len(self.order) == len(self.target) and not len(self.counts)
+
     def feature(self, name: str) -> Column:
         return self.nominal[name] if name in self.nominal else self.columns[name]
 

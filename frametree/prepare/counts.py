@@ -2,7 +2,8 @@
 
 import zlib
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,10 +25,34 @@ def rows_by_code(codes: Array, counts: Array | None = None) -> Array:
     return np.bincount(np.add(codes, 1, dtype=np.intp), counts)[1:]
 
 
+class _Uncounted(Mapping[str, float]):
+    """The rows of each text, counted when first asked for. Plain words never are."""
+
+    def __init__(self, texts: list[str], codes: Array) -> None:
+        self.places, self.codes = dict(zip(texts, range(len(texts)), strict=True)), codes
+
+    @cached_property
+    def rows(self) -> list[float]:
+        return rows_by_code(self.codes).tolist()
+
+    def __getitem__(self, text: str) -> float:
+        place = self.places[text]
+        return self.rows[place]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.places)
+
+    def __len__(self) -> int:
+        return len(self.places)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (dict(self),)
+
+
 class TextCounts(NamedTuple):
     """The rows of each text or, past the limit on levels, of those with the lowest checksums."""
 
-    rows: dict[str, float]
+    rows: Mapping[str, float]
     total: float
     is_whole: bool
     is_declared: bool = False  # as categories, by the user
@@ -41,6 +66,13 @@ class TextCounts(NamedTuple):
         texts = labels if len(used) == len(labels) else [labels[code] for code in used.tolist()]
         found = _bounded(texts, rows[used], float(rows.sum()), True)
         return found._replace(is_declared=column.declared)
+
+    @staticmethod
+    def of_whole(column: Column) -> "TextCounts":
+        labels: Any = column.labels
+        if column.declared or len(labels) > MAX_LEVELS:  # a declared level need have no rows
+            return TextCounts.of(column, column.values)
+        return TextCounts(_Uncounted(labels, column.values), float(column.present), True)
 
     def merged(self, other: "TextCounts") -> "TextCounts":
         rows = Counter(self.rows)

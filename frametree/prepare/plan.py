@@ -186,20 +186,22 @@ def _in_order(seen: ColumnProfile) -> list[Label]:
 
 
 def make_block(chunk: Chunk, plan: Plan, workers: Workers = SERIAL) -> Block:
-    model = plan.model
-    columns = workers.map(
-        lambda own: _coded(chunk.feature(own[0].name), *own),
-        list(zip(model.features, plan.labels, strict=True)),
+    features = list(zip(plan.model.features, plan.labels, strict=True))
+    response, columns = workers.both(
+        lambda: _response(chunk, plan),
+        lambda: workers.map(lambda own: _coded(chunk.feature(own[0].name), *own), features),
     )
+    units = units_of(chunk, plan.model.options, plan.time_edges, workers)
+    return Block(columns, response, chunk.order, units)
+
+
+def _response(chunk: Chunk, plan: Plan) -> Response:
     y, beside = plan.target.paired(plan.target.values(chunk.target), chunk.beside)
-    x = np.empty((len(y), len(model.target.regressors)))
-    for term, name in enumerate(model.target.regressors):
+    x = np.empty((len(y), len(plan.target.regressors)))
+    for term, name in enumerate(plan.target.regressors):
         x[:, term] = chunk.columns[name].to_floats()
     y, actual = (y, y[:0]) if plan.fence is None else (y.clip(*plan.fence), y)
-    response = Response(y, chunk.weights / plan.weight_unit, chunk.counts, x, actual, beside)
-    return Block(
-        columns, response, chunk.order, units_of(chunk, model.options, plan.time_edges, workers)
-    )
+    return Response(y, chunk.weights / plan.weight_unit, chunk.counts, x, actual, beside)
 
 
 def _coded(column: Column, feature: Feature, labels: list[Label]) -> Column:

@@ -140,10 +140,11 @@ def profile_of(chunk: Chunk, roles: Roles, workers: Workers = SERIAL) -> DataPro
 
 
 def _few_values(y: Array) -> frozenset[int] | None:
-    for some in (y[:100], y):  # the first rows rule out most targets
-        distinct = np.unique(some)
-        if len(distinct) > _FEW_LABELS or not np.isfinite(distinct).all() or (distinct % 1).any():
-            return None
+    distinct = np.unique(y[:100])  # the first rows rule out most targets
+    if len(distinct) <= _FEW_LABELS:
+        distinct = np.union1d(distinct, y[~np.isin(y, distinct)])
+    if len(distinct) > _FEW_LABELS or not np.isfinite(distinct).all() or (distinct % 1).any():
+        return None
     return frozenset(map(int, distinct))
 
 
@@ -173,21 +174,19 @@ def _see(column: Column, chunk: Chunk, exactly: bool) -> ColumnProfile:
     """Unless `exactly`, levels that no row has are kept where they can do no harm."""
     if column.labels is None:
         # Most columns have a value in their first row.
-        rows = chunk.order[:1]
-        first = replace(column, parts=column.parts[:1]).take(rows[rows < len(column.parts[0])])
-        is_filled = not first.is_missing().all() or not chunk.kept(column.is_missing()).all()
+        row, part = int(chunk.order[:1].sum()), column.parts[0]
+        is_filled = len(chunk.order) > 0 and row < len(part) and bool(part[row] == part[row])
+        if not is_filled or (column.missing is not None and column.missing[row]):
+            is_filled = not chunk.kept(column.is_missing()).all()
         return ColumnProfile(column.type, None, present=is_filled, wide=column.wide)
     codes, labels = chunk.kept(column.values), column.labels
-    has_level = codes >= 0
-    present = (
-        chunk.kept(chunk.counts)[has_level].sum()
-        if len(chunk.counts)
-        else np.count_nonzero(has_level)
-    )
+    if len(chunk.counts):
+        present = chunk.kept(chunk.counts)[codes >= 0].sum()
+    else:
+        present = column.present if chunk.is_plain else np.count_nonzero(codes >= 0)
     numerous = len(labels) > min(max(present / 100, _FEW_LABELS), MAX_LEVELS)
-    if exactly or (
-        not column.ordered and (numerous or not column.declared and len(codes) < len(column))
-    ):
+    may_be_unused = numerous if column.declared else len(codes) < len(column)
+    if exactly or (may_be_unused and not column.ordered):
         used = np.flatnonzero(rows_by_code(codes))
         labels = [labels[code] for code in used[: MAX_LEVELS + 1].tolist()]
     kept = dict.fromkeys(islice(labels, MAX_LEVELS + 1))

@@ -20,11 +20,11 @@ from frametree.runtime.workers import SERIAL, Workers
 from frametree.targets.kinds import counts_events
 
 FEW_LEVELS = 10
-_TOTALS = [
+_TOTALS = {
     spelt(word)
     for word in ("total", "totals", "total:", "grand total", "sum", "all")
     for spelt in (str.title, str.capitalize, str.upper, str.lower)
-]
+}
 
 
 def is_like_an_identifier(distinct: float, rows: float) -> bool:
@@ -45,7 +45,10 @@ def count_texts(chunk: Chunk, roles: Roles, workers: Workers = SERIAL) -> dict[s
         if column.name in wanted and column.type == TEXT and not column.ordered
         if roles.screen or not column.declared
     ]
-    found = workers.map(lambda own: TextCounts.of(own, chunk.kept(own.values), counts), columns)
+    if chunk.is_plain:
+        found = workers.map(TextCounts.of_whole, columns)
+    else:
+        found = workers.map(lambda own: TextCounts.of(own, chunk.kept(own.values), counts), columns)
     return {column.name: own for column, own in zip(columns, found, strict=True)}
 
 
@@ -74,7 +77,12 @@ def settled(roles: Roles, counts: Mapping[str, TextCounts]) -> Roles:
         clues=tuple(name for name in roles.clues if name not in others),
         findings=findings,
         total_cell=next(
-            ((n, text) for n, own in counts.items() for text in _TOTALS if own.rows.get(text) == 1),
+            (
+                (n, text)
+                for n, own in counts.items()
+                for text in filter(_TOTALS.__contains__, own.rows)
+                if own.rows[text] == 1
+            ),
             None,
         ),
     )
@@ -138,10 +146,11 @@ def values_in(texts: Texts, prefers_comma: bool) -> Finding | None:
     if found := find_dates(texts):
         return found
     numbers = find_numbers(texts, prefers_comma)
-    # Among a few values, `6+` is the top band. Among many, it is a slip.
-    are_few = len(texts.counts) <= max(MANY, sum(texts.counts.values()) / 10)
-    if numbers and numbers.reading and not (numbers.reading.blanks and are_few):
-        return numbers
+    if numbers and numbers.reading:
+        # Among a few values, `6+` is the top band. Among many, it is a slip.
+        are_few = len(texts.counts) <= max(MANY, sum(texts.counts.values()) / 10)
+        if not (numbers.reading.blanks and are_few):
+            return numbers
     return find_bands(texts) or numbers
 
 

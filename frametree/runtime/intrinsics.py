@@ -67,7 +67,15 @@ _implements(primitives.unsigned, types.uint64, types.int64)(lambda b, x: x)
 
 @_implements(primitives.prefetch, types.void, types.Array, types.int64)
 def _prefetch(builder: Any, array: Any, at: Any) -> None:
-    pointer = builder.bitcast(builder.gep(array, [at]), _BYTE.as_pointer())
+    _hint(builder, builder.bitcast(builder.gep(array, [at]), _BYTE.as_pointer()))
+
+
+@_implements(primitives.prefetch_at, types.void, types.int64)
+def _prefetch_at(builder: Any, address: Any) -> None:
+    _hint(builder, builder.inttoptr(address, _BYTE.as_pointer()))
+
+
+def _hint(builder: Any, pointer: Any) -> None:
     kind = ir.FunctionType(ir.VoidType(), [pointer.type, _INT32, _INT32, _INT32])
     hint = builder.module.declare_intrinsic("llvm.prefetch.p0", fnty=kind)
     builder.call(hint, [pointer, _INT32(0), _INT32(3), _INT32(1)])

@@ -25,7 +25,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 # How long to work without machine code before paying to load it from disk, or to compile it.
 _SECONDS_BEFORE_LOADING = 0.6
 _SECONDS_BEFORE_COMPILING = 5.0
-_OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy"}
+_OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 _CACHE_ERRORS = (OSError, EOFError, pickle.UnpicklingError)  # no kernel raises these itself
 
 _lock = threading.RLock()

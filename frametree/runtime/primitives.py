@@ -50,6 +50,10 @@ def prefetch(array: Array, at: int) -> None:
     """Hint that this element of a contiguous array is about to be read."""
 
 
+def prefetch_at(address: int) -> None:
+    """`prefetch`, for any address. A wrong one does no harm."""
+
+
 def unsigned(index: int) -> int:
     """An index known not to be negative, which spares numba's check for counting from the end."""
     return int(index)

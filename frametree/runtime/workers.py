@@ -60,6 +60,11 @@ class Workers:
                 other.result()
         return results
 
+    def both(self, one: Callable[[], T], other: Callable[[], R]) -> tuple[T, R]:
+        """Make two calls side by side."""
+        found: list[Any] = self.map(lambda call: call(), [one, other])
+        return found[0], found[1]
+
     def share(self, work: Callable[[int, Array], object], threads: int) -> None:
         """Give up to so many threads their number, and a counter by which to `claim` items."""
         counter = np.zeros(1, np.int64)

@@ -35,26 +35,28 @@ def sweep(
     """
     layout, count = params.layout, len(bins) - 1
     missing, zero = bins[count], work.cells[ZERO]
+    before, left = work.cells[BEFORE], work.cells[LEFT]
     n, best, best_bin, best_share = node.total[N], -math.inf, 0, 0
     known, loss_with, loss_without = True, 0.0, 0.0  # of the rows before this stretch
     if missing[N] > 0:
         loss_with = loss(layout, missing, node.total, work)
-    for first in range(0, count, stride):
-        last = min(first + stride, count) - 1
-        previous, through = bins[unsigned(first - 1)] if first else zero, bins[unsigned(last)]
-        most = -math.inf
-        if reach[unsigned(first)] < need:
-            known = False
-            continue
-        values = (
-            values_before[unsigned((last + 1) << shift)] - values_before[unsigned(first << shift)]
-        )
-        for share in range((2 if missing[N] > 0 else 1) if through[N] > previous[N] else 0):
-            before, left = previous, through
-            if share:
-                before, left = work.cells[BEFORE], work.cells[LEFT]
-                mix(before, previous, 1.0, missing)
-                mix(left, through, 1.0, missing)
+    end = 0
+    while True:
+        first, reached = end, bins[unsigned(end - 1), N] if end else 0.0
+        while first < count and (
+            reach[unsigned(first)] < need
+            or bins[unsigned(min(first + stride, count) - 1), N] == reached
+        ):  # closed, or empty
+            first += stride
+            known &= bins[unsigned(min(first, count) - 1), N] == reached
+            reached = bins[unsigned(min(first, count) - 1), N]
+        if first >= count:
+            return best, best_bin, best_share
+        end, most = min(first + stride, count), -math.inf
+        values = values_before[unsigned(end << shift)] - values_before[unsigned(first << shift)]
+        for share in range(2 if missing[N] > 0 else 1):
+            mix(before, bins[unsigned(first - 1)] if first else zero, float(share), missing)
+            mix(left, bins[unsigned(end - 1)], float(share), missing)
             loss_before = loss_with if share else loss_without
             if values > 1 and not known:
                 loss_before = loss(layout, before, node.total, work)
@@ -68,7 +70,7 @@ def sweep(
             if not gain_is_fall(layout):
                 gain, limit = split_gain(layout, node, left, work), math.inf
             if gain > best and admissible(params, node.shape, left, work.cells[RIGHT], way):
-                best, best_bin, best_share = gain, last, share
+                best, best_bin, best_share = gain, end - 1, share
             if values < 2:  # its one cut is at its edge
                 limit = gain
             elif limit >= need:
@@ -76,10 +78,9 @@ def sweep(
                 if len(params.directions) and not may_be_monotone(params, node, before, left, way):
                     limit = -math.inf
             most = max(most, limit)
-        known = known or through[N] > previous[N]
-        for b in range(first, last + 1):
+        known = True
+        for b in range(first, end):
             reach[unsigned(b)] = most
-    return best, best_bin, best_share
 
 
 @inlined
@@ -96,49 +97,52 @@ def scan(
     goal: float,
     way: int,
     work: Work,
-) -> tuple[float, int, int]:
+) -> tuple[float, int, int, float]:
     """Score each cut in the open bins, lowest first, and stop at the first that gains `goal`.
 
-    `keys` and `cells` tally the live bins by value. Returns the gain, the cut's key and the side
-    for missing values, and leaves the two sides in `work.groups`. If no cut reaches `goal`, only
-    the best gain is returned, and `reach` becomes exact.
+    `keys` and `cells` tally the live bins by value, and `reach` becomes exact. Returns the best
+    cut's gain, its key, the side for missing values, and the most that a lower cut gains. Its low
+    side is left in `work.groups[0]`.
     """
     layout, count = params.layout, len(bins) - 1
-    missing, zero = bins[count], work.cells[ZERO]
-    running, left = work.cells[RUNNING], work.cells[LEFT]
-    present, best, cursor = bins[count - 1, N], -math.inf, 0
+    missing, zero, running = bins[count], work.cells[ZERO], work.cells[RUNNING]
+    present, cursor = bins[count - 1, N], 0
+    best, best_key, best_side, lower = -math.inf, HIGHEST, HIGH, -math.inf
     for b in range(count):
         if status[unsigned(b)] == CLOSED:
             continue
         through, in_bin = bins[unsigned(b)], -math.inf
-        mix(running, bins[unsigned(b - 1)] if b else zero, 1.0, zero)
-        while running[N] < through[N]:
+        below = bins[unsigned(b - 1)] if b else zero
+        while below[N] < through[N]:
             if status[unsigned(b)] == LIVE:
-                mix(running, running, 1.0, cells[unsigned(cursor)])
-                key = keys[unsigned(cursor)]
-                cursor += 1
+                mix(running, below, 1.0, cells[unsigned(cursor)])
+                below, key, cursor = running, keys[unsigned(cursor)], cursor + 1
             else:
-                mix(running, through, 1.0, zero)
-                key = highest[((b + 1) << shift) - 1]
+                below, key = through, highest[((b + 1) << shift) - 1]
             side = LOW if missing[N] > 0 else NO_SIDE
-            while running[N] < present:
-                mix(left, running, 1.0 if side == LOW else 0.0, missing)
+            while below[N] < present:
+                left = below
+                if side == LOW:
+                    left = work.cells[LEFT]
+                    mix(left, below, 1.0, missing)
                 gain = split_gain(layout, node, left, work)
                 if gain > in_bin and may_split(params, node, left, way, work):
-                    if gain >= goal:
-                        keep_sides(node, left, work)
-                        return gain, key, side
                     in_bin = gain
+                    if gain > best:
+                        best, best_key, best_side, lower = gain, key, side, best
+                        mix(work.groups[0], left, 1.0, zero)
+                        if gain >= goal:
+                            return best, best_key, best_side, lower
                 if side != LOW:
                     break
                 side = HIGH
-        best = max(best, in_bin)
-        if goal == math.inf:
-            reach[unsigned(b)] = in_bin
+        reach[unsigned(b)] = in_bin
     if missing[N] > 0 and may_split(params, node, bins[count - 1], 0, work):
-        best = max(best, split_gain(layout, node, bins[count - 1], work))
-        keep_sides(node, bins[count - 1], work)
-    return best, HIGHEST, HIGH
+        gain = split_gain(layout, node, bins[count - 1], work)
+        if gain > best:
+            best, best_key, best_side, lower = gain, HIGHEST, HIGH, best
+            mix(work.groups[0], bins[count - 1], 1.0, zero)
+    return best, best_key, best_side, lower
 
 
 @inlined

@@ -5,7 +5,7 @@ import math
 from frametree.engines.compiled.bins import SKIPPED, Batch, Codes, Values
 from frametree.runtime.jit import helper, inlined
 from frametree.search.bound import Asked, SearchState
-from frametree.search.cuts import scan
+from frametree.search.cuts import keep_sides, scan
 from frametree.search.levels import collect_levels
 from frametree.search.params import BY_GAIN, BY_P_VALUE, SearchParams, direction_of
 from frametree.search.splits import Splits, offer_cut, offer_levels, to_beat
@@ -46,17 +46,20 @@ def refine(
             continue
         start, stop, goal = batch.starts[segment], batch.starts[segment + 1], math.inf
         bins, status = state.bins[start:stop], state.status[start:stop]
-        for _ in range(2):  # first for the best gain, then for the lowest cut that ties with it
-            gain, key, side = scan(
+        while True:
+            gain, key, side, lower = scan(
                 params, node, bins, status, state.reach[start:stop], keys, cells, codes.highest[j],
                 shift, goal, direction_of(params, j), work,
             )  # fmt: skip
-            if goal < math.inf:
-                offer_cut(params, node, j, codes.cuts[j], gain, key, side, work, slot, out)
-            state.gain[segment], goal = max(state.gain[segment], gain), gain - node.slack
+            state.gain[segment] = max(state.gain[segment], gain)
             is_beaten = params.select == BY_GAIN and gain <= to_beat(out, slot, j, node.slack)
-            if gain < state.need[segment] or is_beaten:
+            if goal == math.inf and (gain < state.need[segment] or is_beaten):
                 break
+            if goal < math.inf or lower < gain - node.slack:
+                keep_sides(node, work.groups[0], work)
+                offer_cut(params, node, j, codes.cuts[j], gain, key, side, work, slot, out)
+                break
+            goal = gain - node.slack  # the lowest cut that ties with the best
 
 
 @inlined

@@ -4,7 +4,7 @@ Every cell starts with its rows and their weight. The sums that the target names
 where rows have weights, the sum of the weights' squares.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -93,10 +93,17 @@ class Summary(NamedTuple):
         return Summary(*[field[which] for field in self])
 
     def merged(self, other: "Summary") -> "Summary":
-        added = Summary(*map(np.add, self, other))
-        return added._replace(
-            low=np.minimum(self.low, other.low), high=np.maximum(self.high, other.high)
+        return Summary(*[merge(*both) for merge, *both in zip(_MERGES, self, other, strict=True)])
+
+    def in_runs(self, sizes: Array) -> "Summary":
+        """Merge each run of so many neighbours."""
+        starts = sizes.cumsum() - sizes
+        return Summary(
+            *[merge.reduceat(own, starts) for merge, own in zip(_MERGES, self, strict=True)]
         )
+
+
+_MERGES: list[Any] = [*[np.add] * (len(Summary._fields) - 2), np.minimum, np.maximum]
 
 
 class NodeStats(NamedTuple):

@@ -29,6 +29,12 @@ from frametree.targets.cells import (
 
 
 @inlined
+def narrow(layout: Layout) -> Layout:
+    """A layout of four sums, in constants, so that a loop compiles without its rare cases."""
+    return Layout(layout.kind, layout.outcomes, 0, False, 4, W)
+
+
+@inlined
 def row_cell(
     layout: Layout, response: Response, centre: Array, row: int, out: Array
 ) -> tuple[float, float, float, float, float]:

@@ -7,14 +7,14 @@ import numpy as np
 from frametree.engines.compiled.bins import LIVE, SEGMENTS, SKIPPED, Batch, Knots, Values
 from frametree.engines.compiled.row_kernels import add_rest
 from frametree.frames.keys import MISSING, Store, gather_keys, holds_floats, number_of
-from frametree.runtime.jit import fitting, helper
+from frametree.runtime.jit import fitting, helper, inlined
 from frametree.runtime.primitives import Array, add_four, clear, mix, pick, prefetch, unsigned
 from frametree.runtime.sorting import SortSpace, make_sort_space, sort_by_key
 from frametree.targets.cells import Layout, Response
-from frametree.targets.kernels import add_wide, fetch_rest, recentre, row_cell
+from frametree.targets.kernels import add_wide, fetch_rest, narrow, recentre, row_cell
 
 _AHEAD = 32  # rows between asking for memory and using it
-_CACHED_ROWS = 1024  # are picked from for one column after another
+_CACHED_ROWS = 1024  # are visited for one column after another
 _CACHED_SUMS = 50_000  # columns are tallied in groups whose bins fit the second-level cache
 
 
@@ -109,11 +109,12 @@ def _ordered_codes(
 
 @fitting.kernel
 def recode(columns: Array, new_codes: Array, rows: Array, binned: Array) -> None:
-    for i in range(len(rows) if len(columns) else 0):
-        codes = binned[unsigned(rows[unsigned(i)])]
-        for k in range(len(columns)):
-            j = unsigned(columns[unsigned(k)])
-            codes[j] = new_codes[j, codes[j]]
+    for start in range(0, len(rows), _CACHED_ROWS):
+        some = rows[start : start + _CACHED_ROWS]
+        for j in columns:
+            codes, new = binned[:, j], new_codes[j]
+            for i in range(len(some)):
+                codes[unsigned(some[unsigned(i)])] = new[codes[unsigned(some[unsigned(i)])]]
 
 
 @fitting.kernel
@@ -141,18 +142,15 @@ def bin_rows(coded: Coded, rows: Array, batch: Batch, at: int, cell: Array, cell
         wanted = False
         for j in range(first, end):
             wanted |= shifts[j] != SKIPPED
-        for i in range(len(rows) if wanted else 0):
+        done = 4 * (len(rows) // 4) if width == 4 and wanted else 0
+        _bin_in_fours(coded, rows[:done], starts, shifts, first, end, centre, cell, cells)
+        for i in range(done, len(rows) if wanted else 0):
             row, coming = rows[unsigned(i)], rows[unsigned(min(i + _AHEAD, len(rows) - 1))]
             prefetch(binned, coming * columns + first)
             prefetch(binned, coming * columns + end - 1)
             prefetch(response.y, coming)
             codes = binned[unsigned(row)]
             _, a, b, c, d = row_cell(layout, response, centre, row, cell)
-            if width == 4:
-                for j in range(first, end):
-                    place = starts[unsigned(j)] + (codes[unsigned(j)] >> shifts[unsigned(j)])
-                    add_four(cells, 4 * place, a, b, c, d)
-                continue
             fetch_rest(layout, response, coming)
             if width == 8:  # from registers: reading back a whole `cell` would stall
                 e, f, g, h = cell[4], cell[5], cell[6], cell[7]
@@ -167,6 +165,45 @@ def bin_rows(coded: Coded, rows: Array, batch: Batch, at: int, cell: Array, cell
                     place = starts[unsigned(j)] + (codes[unsigned(j)] >> shifts[unsigned(j)])
                     add_wide(layout, response.y[unsigned(row)], cell, cells[unsigned(place)])
         first = end
+
+
+@inlined
+def _bin_in_fours(
+    coded: Coded,
+    rows: Array,
+    starts: Array,
+    shifts: Array,
+    first: int,
+    end: int,
+    centre: Array,
+    cell: Array,
+    cells: Array,
+) -> None:
+    """For cells of four sums. Neighbours often share a bin and would queue, so take rows apart."""
+    layout, response, binned, part = (
+        narrow(coded.layout),
+        coded.response,
+        coded.binned,
+        len(rows) // 4,
+    )
+    for i in range(part):
+        for quarter in range(4):
+            coming = rows[unsigned(min(i + _AHEAD // 2, part - 1) + quarter * part)]
+            prefetch(binned, coming * binned.shape[1] + first)
+            prefetch(binned, coming * binned.shape[1] + end - 1)
+            prefetch(response.y, coming)
+        p, q = rows[unsigned(i)], rows[unsigned(i + part)]
+        r, s = rows[unsigned(i + 2 * part)], rows[unsigned(i + 3 * part)]
+        four = (
+            (binned[unsigned(p)], row_cell(layout, response, centre, p, cell)),
+            (binned[unsigned(q)], row_cell(layout, response, centre, q, cell)),
+            (binned[unsigned(r)], row_cell(layout, response, centre, r, cell)),
+            (binned[unsigned(s)], row_cell(layout, response, centre, s, cell)),
+        )
+        for j in range(first, end):
+            start, shift = starts[unsigned(j)], shifts[unsigned(j)]
+            for codes, (_, a, b, c, d) in four:
+                add_four(cells, 4 * (start + (codes[unsigned(j)] >> shift)), a, b, c, d)
 
 
 @fitting.kernel

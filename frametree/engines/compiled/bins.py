@@ -171,7 +171,8 @@ def make_batch(nodes: Array, centres: Array, sizes: Array, shifts: Array) -> Bat
 
 def make_knots(sample: Array, rows: int, finer: float) -> Knots:
     """Knots from a sample: a row of floats for each column, with NaN for missing."""
-    bits = max(bits_for(rows, finer), 8)
+    # Codes that are finer than the bins tell more values apart, but each costs time of its own.
+    bits = max(bits_for(rows, finer), min(rows.bit_length() - 8, _MOST_BITS), 8)
     per_segment = 2**bits // SEGMENTS
     sample = np.sort(sample.clip(-1e300, 1e300))
     last = np.maximum((sample == sample).sum(axis=1) - 1, 0)

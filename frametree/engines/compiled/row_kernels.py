@@ -2,13 +2,13 @@
 
 import math
 
-from frametree.engines.rows import GROUPS, UnitTally
+from frametree.engines.rows import GROUPS, Division, UnitTally
 from frametree.frames.keys import Store, gather_keys
-from frametree.nodes.partition import BRANCHES, Scratch, SplitTable, partition
-from frametree.runtime.jit import fitting, inlined
-from frametree.runtime.primitives import Array, add_four, clear, mix, prefetch, unsigned
+from frametree.nodes.partition import Scratch, SplitTable, partition
+from frametree.runtime.jit import fitting, helper, inlined
+from frametree.runtime.primitives import Array, add_four, claim, clear, mix, prefetch, unsigned
 from frametree.targets.cells import EFFECT, POISSON, Layout, Response, Summary
-from frametree.targets.kernels import fetch_rest, row_cell
+from frametree.targets.kernels import fetch_rest, narrow, row_cell
 
 
 @inlined
@@ -27,22 +27,37 @@ def read_keys(store: Store, columns: Array, rows: Array, out: Array) -> None:
 
 @fitting.kernel
 def divide(
+    layout: Layout,
+    response: Response,
     store: Store,
-    splits: SplitTable,
     order: Array,
     spans: Array,
+    splits: SplitTable,
+    first: Array,
+    centres: Array,
+    waiting: Array,
+    counter: Array,
     scratch: Scratch,
-    children: Array,
-    gaps: Array,
+    cell: Array,
+    out: Division,
 ) -> None:
-    child = 0
-    for i in range(len(spans)):
+    """Sort each span by branch. `out` gets the branches' spans and, given centres, their sums."""
+    while True:
+        turn = claim(counter)
+        if turn >= len(waiting):
+            return
+        i = waiting[turn]
         start = reached = spans[i, 0]
-        gaps[i, 0], gaps[i, 1] = partition(store, splits, i, order[start : spans[i, 1]], scratch)
-        for branch in range(splits.tests[i, BRANCHES]):
-            children[child, 0], reached = reached, start + scratch.ends[branch]
-            children[child, 1] = reached
-            child += 1
+        rows = order[start : spans[i, 1]]
+        out.gaps[i, 0], out.gaps[i, 1] = partition(store, splits, i, rows, scratch)
+        for child in range(first[i], first[i + 1]):
+            end = start + scratch.ends[child - first[i]]
+            out.children[child, 0], out.children[child, 1] = reached, end
+            if len(centres):
+                _summarise(
+                    layout, response, order[reached:end], centres[i], cell, child, out.summary
+                )
+            reached = end
 
 
 @fitting.kernel
@@ -52,60 +67,75 @@ def summarise(
     order: Array,
     spans: Array,
     centres: Array,
+    counter: Array,
     cell: Array,
     out: Summary,
 ) -> None:
-    if layout.width == 4 and not len(response.counts):
-        # Given constants, the loop compiles without its rare cases.
-        plain = Layout(layout.kind, layout.outcomes, 0, False, 4, layout.w2)
-        _summarise(plain, response, order, spans, centres, cell, out)
-    elif layout.kind < EFFECT:
-        rate = Layout(POISSON, 1, 0, layout.weighted, 8, layout.w2)
-        _summarise(rate, response, order, spans, centres, cell, out)
-    else:
-        _summarise(layout, response, order, spans, centres, cell, out)
+    while True:
+        i = claim(counter)
+        if i >= len(spans):
+            return
+        _summarise(layout, response, order[spans[i, 0] : spans[i, 1]], centres[i], cell, i, out)
 
 
-@inlined
+@helper
 def _summarise(
     layout: Layout,
     response: Response,
-    order: Array,
-    spans: Array,
-    centres: Array,
+    rows: Array,
+    centre: Array,
     cell: Array,
+    i: int,
     out: Summary,
 ) -> None:
-    low, high = out.low, out.high
-    for i in range(len(spans)):
-        total, centre = out.cells[i], centres[i]
-        n = weight = first = second = cubes = fourths = 0.0
-        least, most = math.inf, -math.inf
-        for at in range(spans[i, 0], spans[i, 1]):
-            row = order[unsigned(at)]
-            coming = order[unsigned(min(at + 32, spans[i, 1] - 1))]
-            prefetch(response.y, coming)
-            fetch_rest(layout, response, coming)
-            r, a, w, c, d = row_cell(layout, response, centre, row, cell)
-            n, weight, first, second = n + a, weight + w, first + c, second + d
-            add_rest(layout, cell, total, 0)
-            cube = w * r * r * r
-            cubes, fourths = cubes + cube, fourths + cube * r
-            y = response.y[unsigned(row)]
-            if len(response.actual) and response.actual[unsigned(row)] != y:
-                y, beyond = response.actual[row], response.actual[row] - y
-                out.excess[i] += w * beyond
-                out.excess_squares[i] += w * beyond * (2 * r + beyond)
-            least, most = min(least, y), max(most, y)
-            for term in range(layout.terms):
-                x = response.x[row, term]
-                if math.isfinite(x):
-                    out.present[i, term] += w
-                    out.far_squares[i, term] += w * ((x - centre[1 + term]) * r) ** 2
-                    low[i, 1 + term] = min(low[i, 1 + term], x)
-                    high[i, 1 + term] = max(high[i, 1 + term], x)
-        add_four(total, 0, n, weight, first, second)
-        out.cubes[i], out.fourths[i], low[i, 0], high[i, 0] = cubes, fourths, least, most
+    if layout.width == 4 and not len(response.counts):
+        _sum_rows(narrow(layout), response, rows, centre, cell, i, out)
+    elif layout.kind < EFFECT:
+        rate = Layout(POISSON, 1, 0, layout.weighted, 8, layout.w2)
+        _sum_rows(rate, response, rows, centre, cell, i, out)
+    else:
+        _sum_rows(layout, response, rows, centre, cell, i, out)
+
+
+@inlined
+def _sum_rows(
+    layout: Layout,
+    response: Response,
+    rows: Array,
+    centre: Array,
+    cell: Array,
+    i: int,
+    out: Summary,
+) -> None:
+    low, high, total = out.low[i], out.high[i], out.cells[i]
+    n = weight = first = second = cubes = fourths = excess = excess_squares = 0.0
+    least, most = math.inf, -math.inf
+    for at in range(len(rows)):
+        row, coming = rows[unsigned(at)], rows[unsigned(min(at + 64, len(rows) - 1))]
+        prefetch(response.y, coming)
+        fetch_rest(layout, response, coming)
+        r, a, w, c, d = row_cell(layout, response, centre, row, cell)
+        n, weight, first, second = n + a, weight + w, first + c, second + d
+        add_rest(layout, cell, total, 0)
+        cube = w * r * r * r
+        cubes, fourths = cubes + cube, fourths + cube * r
+        y = response.y[unsigned(row)]
+        if len(response.actual) and response.actual[unsigned(row)] != y:
+            y, beyond = response.actual[row], response.actual[row] - y
+            excess, excess_squares = (
+                excess + w * beyond,
+                excess_squares + w * beyond * (2 * r + beyond),
+            )
+        least, most = y if y < least else least, y if y > most else most  # `min` looks for NaN too
+        for term in range(layout.terms):
+            x = response.x[row, term]
+            if math.isfinite(x):
+                out.present[i, term] += w
+                out.far_squares[i, term] += w * ((x - centre[1 + term]) * r) ** 2
+                low[1 + term], high[1 + term] = min(low[1 + term], x), max(high[1 + term], x)
+    add_four(total, 0, n, weight, first, second)
+    out.cubes[i], out.fourths[i], low[0], high[0] = cubes, fourths, least, most
+    out.excess[i], out.excess_squares[i] = excess, excess_squares
 
 
 @fitting.kernel

@@ -28,12 +28,13 @@ from frametree.prepare.plan import Block
 from frametree.prepare.units import Units
 from frametree.runtime.jit import fitting
 from frametree.runtime.primitives import Array
-from frametree.runtime.workers import Workers, offsets, runs
+from frametree.runtime.workers import SERIAL, Workers, offsets, runs, stretches
 from frametree.targets.base import Target
 from frametree.targets.cells import Summary, empty_cells
 
 _ENCODE_CHUNK = 1024
-_ROWS_WORTH_A_THREAD = 50_000
+_PIECE = 2**19  # a node with more rows is summed in pieces, which threads can share
+_ROWS_WORTH_A_THREAD = 20_000
 _CELLS_WORTH_THREADS = 100_000
 
 
@@ -53,6 +54,10 @@ def _read_keys(store: Store, columns: Array, rows: Array) -> Array:
     keys = np.empty((len(columns), len(rows)), np.int64)
     row_kernels.read_keys(store, columns, rows, keys)
     return keys
+
+
+def _threads_for(sizes: Array) -> int:
+    return min(len(sizes), int(sizes.sum()) // _ROWS_WORTH_A_THREAD)
 
 
 class CompiledRows(BlockRows, SubtractingRows):
@@ -90,42 +95,54 @@ class CompiledRows(BlockRows, SubtractingRows):
         return _read_keys(self.store, columns, rows)
 
     def summarise(self, nodes: Array, centres: Array) -> Summary:
-        spans, summary = self.spans[nodes], Summary.blank(self.layout, len(nodes))
+        spans = self.spans[nodes]
+        if (spans[:, 1] - spans[:, 0]).max(initial=0) > _PIECE:
+            pieces = (spans[:, 1] - spans[:, 0]) // _PIECE + 1
+            starts = spans[:, 0].repeat(pieces) + _PIECE * stretches(0 * pieces, pieces)
+            spans = np.c_[starts, np.minimum(starts + _PIECE, spans[:, 1].repeat(pieces))]
+            return self._summarise(spans, centres.repeat(pieces, axis=0)).in_runs(pieces)
+        return self._summarise(spans, centres)
 
-        def work(part: slice) -> None:
-            self._summarise(spans[part], centres[part], summary.take(part))
+    def _summarise(self, spans: Array, centres: Array) -> Summary:
+        layout, block, summary = self.layout, self.block, Summary.blank(self.layout, len(spans))
 
-        self.workers.map(work, self._shares(spans))
+        def work(_: int, counter: Array) -> None:
+            own = spans, centres, counter, np.zeros(layout.width)
+            row_kernels.summarise(layout, block.response, block.order, *own, summary)
+
+        self.workers.share(work, _threads_for(spans[:, 1] - spans[:, 0]))
         return summary
 
-    def divide(
-        self, nodes: Array, splits: SplitTable, centres: Array, summed: bool = True
+    def divide(self, nodes: Array, splits: SplitTable, centres: Array) -> Division:
+        """Without centres, only the rows move, and the summary is left blank."""
+        spans, order = self.spans[nodes], self.block.order
+        in_pieces = len(centres) and (spans[:, 1] - spans[:, 0]).max() > 2 * _PIECE
+        spans, summary, gaps = self._divide(
+            order, spans, splits, centres[:0] if in_pieces else centres, self.workers
+        )
+        children = self.numbered(spans)
+        if in_pieces:
+            summary = self.summarise(children, centres.repeat(splits.tests[:, BRANCHES], axis=0))
+        return self.noted(nodes, splits, Division(children, summary, gaps))
+
+    def _divide(
+        self, order: Array, spans: Array, splits: SplitTable, centres: Array, workers: Workers
     ) -> Division:
-        """Unless `summed`, only the rows move, and the summary is left blank."""
-        spans, branches = self.spans[nodes], splits.tests[:, BRANCHES]
-        first = offsets(branches)
-        children, gaps = np.empty((first[-1], 2), np.int64), np.empty((len(nodes), 2), np.int64)
-        summary, centres = Summary.blank(self.layout, first[-1]), centres.repeat(branches, axis=0)
+        """A division whose children are spans of `order`."""
+        layout, first = self.layout, offsets(splits.tests[:, BRANCHES])
+        sizes, count = spans[:, 1] - spans[:, 0], int(first[-1])
+        waiting = (-sizes).argsort()
+        children, gaps = np.empty((count, 2), np.int64), np.empty_like(spans)
+        out = Division(children, Summary.blank(layout, count), gaps)
 
-        def work(part: slice) -> None:
-            own = slice(first[part.start], first[part.stop])
-            children[own], gaps[part] = self._sort(self.block.order, spans[part], splits, part)
-            if summed:
-                self._summarise(children[own], centres[own], summary.take(own))
+        def work(_: int, counter: Array) -> None:
+            row_kernels.divide(
+                layout, self.block.response, self.store, order, spans, splits, first, centres,
+                waiting, counter, make_scratch(sizes.max(), count), np.zeros(layout.width), out,
+            )  # fmt: skip
 
-        self.workers.map(work, self._shares(spans))
-        return self.noted(nodes, splits, Division(self.numbered(children), summary, gaps))
-
-    def _sort(
-        self, order: Array, spans: Array, splits: SplitTable, which: slice
-    ) -> tuple[Array, Array]:
-        """Sort each span of `order` by branch. Returns the branches' spans, and the cuts' gaps."""
-        splits = SplitTable(splits.tests[which], splits.levels, splits.branch)
-        branches = splits.tests[:, BRANCHES].tolist()
-        children, gaps = np.empty((sum(branches), 2), np.int64), np.empty_like(spans)
-        scratch = make_scratch((spans[:, 1] - spans[:, 0]).max(), max(branches))
-        row_kernels.divide(self.store, splits, order, spans, scratch, children, gaps)
-        return children, gaps
+        workers.share(work, _threads_for(sizes))
+        return out
 
     def sum_units(
         self, nodes: Array, centres: Array, splits: SplitTable | None, units: Units
@@ -139,7 +156,10 @@ class CompiledRows(BlockRows, SubtractingRows):
             if splits is not None:  # a copy is sorted, as the node's own rows are best left rising
                 rows = np.concatenate([order[start:end] for start, end in spans.tolist()])
                 ends = offsets(spans[:, 1] - spans[:, 0])
-                spans = self._sort(rows, np.column_stack([ends[:-1], ends[1:]]), splits, part)[0]
+                own = splits._replace(tests=splits.tests[part])
+                spans = self._divide(
+                    rows, np.column_stack([ends[:-1], ends[1:]]), own, centres[:0], SERIAL
+                ).children
             room = np.minimum(spans[:, 1] - spans[:, 0], len(units.keys)).sum()
             out = UnitTally(
                 np.empty(room, int), np.empty(room, int), empty_cells(room, layout.width)
@@ -165,10 +185,6 @@ class CompiledRows(BlockRows, SubtractingRows):
             return [slice(0, len(spans))]
         sizes = spans[:, 1] - spans[:, 0]
         return runs(sizes, max(sizes.sum() / (4 * self.workers.count), _ROWS_WORTH_A_THREAD))
-
-    def _summarise(self, spans: Array, centres: Array, out: Summary) -> None:
-        block, cell = self.block, np.zeros(self.layout.width)
-        row_kernels.summarise(self.layout, block.response, block.order, spans, centres, cell, out)
 
     def encode(self, knots: Knots) -> tuple[Array, list[Array | None]]:
         """Give each value its code. Returns each code's extremes, and each column's few keys."""

@@ -240,7 +240,7 @@ class SparkRows(ShardedRows):
                 if _local(f"{name}.order").exists():
                     done, rows.block.order, rows.spans = _load(f"{name}.order")
                 for nodes, splits, centres in divisions[done:]:
-                    rows.divide(nodes, splits, centres, summed=False)
+                    rows.divide(nodes, splits, centres[:0])
                 if done < len(divisions):
                     _save(f"{name}.order", (len(divisions), rows.block.order, rows.spans))
                 yield rows, encoded

@@ -1,7 +1,7 @@
 """What a look at a column's texts can find, and how sure it must be."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -36,7 +36,7 @@ class Texts:
     """The distinct cells of a column, and the rows of each."""
 
     name: str
-    counts: dict[str, float]
+    counts: Mapping[str, float]
 
     @cached_property
     def _sorted(self) -> list[str]:

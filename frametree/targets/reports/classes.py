@@ -94,7 +94,7 @@ class ClassReport(Report):
         return [rows.y == k for k in range(len(self.classes))]
 
     def typed(self, values: Array) -> pl.Series:
-        return label_series(self.type, self.classes).gather(values).alias("prediction")
+        return label_series(self.type, self.classes)[values].alias("prediction")
 
     def exported(self, nodes: Figures, node: int) -> Label:
         return self.classes[int(nodes.value[node])]
