@@ -109,7 +109,7 @@ def _drawn(random: np.random.Generator, counts: Array, units: Array | None) -> A
 def _vote(rows: Rows, plan: Plan, tree: Tree, votes: dict[int, _Votes]) -> None:
     params, features = search_params(plan), plan.model.features
     for nodes, frontier, own in each_level(rows, plan, tree):
-        splits, column = winners(rows, plan, params, frontier), own.tests[:, p.COLUMN]
+        splits, column = winners(rows, plan, params, frontier).splits, own.tests[:, p.COLUMN]
         paired = np.flatnonzero((tree.interaction[nodes] != NONE) & splits.found)
         partner = np.full(len(nodes), NONE)
         for slot, pair in pair_splits(rows, plan, params, frontier, paired, tree.depth[nodes[0]]):

@@ -124,9 +124,8 @@ class GroupbyRows(BlockRows):
         for table in (self.tally(counted, by) for by in range(columns)):
             for own, start, end in zip(found, table.starts, table.starts[1:], strict=False):
                 keys, n = table.keys[start:end], table.sums[0, start:end]
-                own.append(
-                    Margin(keys[:-1], n) if keys[-1] == MISSING else Margin(keys, np.r_[n, 0])
-                )
+                known = len(keys) - (keys[-1] == MISSING)
+                own.append(Margin(keys[:known], n[:known], n[known:].sum()))
         return found
 
     def sum_units(

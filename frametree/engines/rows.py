@@ -1,7 +1,7 @@
 """The interface between the training rows and the search."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -56,10 +56,21 @@ class UnitTally(NamedTuple):
         both = map(np.concatenate, zip(self[:3], other[:3], strict=True))
         return UnitTally.summed(*both)._replace(in_time=self.in_time)
 
+    @staticmethod
+    def of_parts(parts: Sequence["UnitTally"]) -> "UnitTally":
+        """Tallies of one part each, end to end."""
+        _, units, cells, in_time = zip(*parts, strict=True)
+        part = np.arange(len(parts)).repeat(list(map(len, units)))
+        return UnitTally(part, np.concatenate(units), np.concatenate(cells), in_time[0])
+
+    def only(self, part: int) -> "UnitTally":
+        own = slice(*self.part.searchsorted([part, part + 1]))
+        return UnitTally(self.part[:0], self.unit[own].copy(), self.cells[own].copy(), self.in_time)
+
     @property
     def totals(self) -> Array:
         """The cell of each part."""
-        return np.add.reduceat(self.cells, np.flatnonzero(np.diff(self.part, prepend=-1)))
+        return np.add.reduceat(self.cells, self.part.searchsorted(np.arange(self.part[-1] + 1)))
 
 
 def merge_tallies(one: list[UnitTally], other: list[UnitTally]) -> list[UnitTally]:
@@ -67,19 +78,21 @@ def merge_tallies(one: list[UnitTally], other: list[UnitTally]) -> list[UnitTall
 
 
 class Margin(NamedTuple):
-    """How many of a node's rows have each key of a column, and last how many have none.
+    """How many of a node's rows have each key of a column, and how many have none.
 
     Keys may stand for the lower ones beside them, but not where a quartile falls.
     """
 
     keys: Array
     n: Array
+    missing: float
 
 
-def quartiles(n: Array) -> Array:
-    """The positions at which the running total of these counts reaches each quarter."""
-    reached = n.cumsum()
-    return np.searchsorted(reached, np.ceil(n.sum() * np.arange(1, GROUPS) / GROUPS))
+def quartiles(n: Array, starts: Array) -> Array:
+    """Where the running total of each run (down) of these counts reaches each quarter."""
+    reached = np.append(0, n.cumsum())
+    before, sizes = reached[starts, None], np.diff(reached[starts], append=reached[-1])[:, None]
+    return np.searchsorted(reached, before + np.ceil(sizes * np.arange(1, GROUPS) / GROUPS)) - 1
 
 
 class Rows(ABC):

@@ -2,10 +2,11 @@
 
 from dataclasses import replace
 from fractions import Fraction
+from functools import partial
 
 import numpy as np
 
-from frametree.engines.rows import Rows
+from frametree.engines.rows import Rows, UnitTally
 from frametree.frames.keys import HIGHEST, key_floats
 from frametree.frames.types import Label
 from frametree.grow.clustering import count_units
@@ -30,10 +31,8 @@ def assemble(rows: Rows, grown: Grown, plan: Plan, forced: bool) -> Tree:
     parent, count = number[grown.parent], len(order)
     figures = plan.estimate(parent, grown.centres, grown.summary)
     if plan.has_units:
-        figures = count_units(
-            lambda nodes, centres: rows.tally_units(grown.numbers[nodes], centres),
-            plan, parent, grown.centres, grown.summary, figures,
-        )  # fmt: skip
+        tally = partial(_unit_tallies, rows, grown)
+        figures = count_units(tally, plan, parent, grown.centres, grown.summary, figures)
     tree = Tree(
         replace(plan.model, near_ties=tuple(grown.near_ties[0] or ())),
         parent=parent,
@@ -52,6 +51,16 @@ def assemble(rows: Rows, grown: Grown, plan: Plan, forced: bool) -> Tree:
     if count > 1:
         _spell_branches(tree, grown, plan)
     return tree
+
+
+def _unit_tallies(rows: Rows, grown: Grown, nodes: Array, centres: Array) -> list[UnitTally]:
+    """`tally_units`, reading rows only for the nodes that no test has left a tally of."""
+    found = grown.tallies[nodes].tolist()
+    lacking = [i for i, own in enumerate(found) if own is None]
+    tallies = rows.tally_units(grown.numbers[nodes[lacking]], centres[lacking])
+    for part, i in enumerate(lacking):
+        found[i] = [lines.only(part) for lines in tallies]
+    return list(map(UnitTally.of_parts, zip(*found, strict=True)))
 
 
 def _depth_first(parent: Array, depth: Array) -> Array:

@@ -13,12 +13,13 @@ from frametree.engines.rows import UnitTally
 from frametree.grow.corrections import search_params
 from frametree.prepare.plan import Plan
 from frametree.prepare.units import MOST_BLOCKS
+from frametree.runtime.jit import fitting
 from frametree.runtime.primitives import Array
 from frametree.runtime.workers import offsets
 from frametree.search.evidence import statistic
 from frametree.search.params import SearchParams
 from frametree.targets.base import Target
-from frametree.targets.cells import N, Summary, W, make_work
+from frametree.targets.cells import N, Summary, W, Work, make_work
 from frametree.targets.kernels import groups_gain, node_stats
 from frametree.targets.mean import on_few
 
@@ -41,34 +42,38 @@ def designs_of(target: Target, lines: UnitTally, groups: Array, test: Array) -> 
     `groups` holds the cell of each part, and `test` the test that it belongs to.
     """
     w2, outcomes = target.layout.w2, target.layout.outcomes
-    total = np.add.reduceat(groups, np.flatnonzero(np.diff(test, prepend=-1)))
+    total = np.add.reduceat(groups, test.searchsorted(np.arange(test[-1] + 1)))
     means, overall = target.fitted(groups), target.fitted(total)
     scale = target.outcome_scale(overall) * np.ones((len(total), outcomes))
     is_split = np.bincount(test) > 1
     if lines.in_time:
         residuals = target.scores(lines.cells, means[lines.part])
         lines = _in_blocks(lines, test[lines.part], residuals * scale[test[lines.part]])
-    part, (n, w), of_line = lines.part, lines.cells[:, [N, W]].T.copy(), test[lines.part]
-    unit, of_unit = np.arange(len(part)), of_line
-    if is_split.any():
-        unit, of_unit = _within_tests(lines.unit, of_line)
-    starts = np.searchsorted(part, np.arange(len(groups)))
-    whole, rest = groups[:, W], 1 - is_split[test] * groups[:, W] / total[test, W]
+    part, n, w = lines.part, lines.cells[:, N].copy(), lines.cells[:, W].copy()
+    starts, whole = np.searchsorted(part, np.arange(len(groups))), groups[:, W]
+    rest, has_splits = 1 - is_split[test] * whole / total[test, W], len(groups) > len(total)
+    unit, first_units = _within_tests(lines.unit, test.take(part)) if has_splits else (None, starts)
+
+    def squared_units(sums: Array) -> Array:
+        """For each test, the squares of its units' sums."""
+        return np.add.reduceat(
+            (sums if unit is None else np.bincount(unit, sums)) ** 2, first_units
+        )
 
     def by_chance(sums: Array) -> Array:
         """The squares between branches that independent units with these sums would give."""
-        shared = np.bincount(of_unit, np.bincount(unit, sums) ** 2) / total[:, W]
         apart = np.bincount(test, np.add.reduceat(sums * sums, starts) / whole)
-        found: Array = np.maximum(apart - is_split * shared, 0)
-        return found
+        shared = is_split * squared_units(sums) / total[:, W] if has_splits else 0
+        return np.maximum(apart - shared, 0)
 
     # The effect if each unit's rows were all alike. It stands in where nothing varies.
     most = np.maximum(by_chance(w) / np.bincount(test, rest * groups[:, w2] / whole), 1)
     least = 1e-9 * (target.squared_scores(total, overall) * scale**2).sum(axis=1) / total[:, W]
 
     def effect(about: Array, among: Array) -> Array:
-        unbiased, of_units = np.sqrt(np.maximum(1 - w / among[part], 1e-9)), least * most
-        for sums, own in zip(target.scores(lines.cells, about[part]).T, scale.T, strict=True):
+        unbiased, of_units = np.sqrt(np.maximum(1 - w / among.take(part), 1e-9)), least * most
+        scores = target.scores(lines.cells, about.take(part, axis=0))
+        for sums, own in zip(scores.T, scale.T, strict=True):
             of_units += by_chance(sums / unbiased) * own**2
         squares = (target.squared_scores(groups, about) * scale[test] ** 2).sum(axis=1)
         of_rows = least + np.bincount(test, rest * squares / whole)
@@ -77,21 +82,19 @@ def designs_of(target: Target, lines: UnitTally, groups: Array, test: Array) -> 
     found = effect(means, whole)
     # Satterthwaite's degrees of freedom: a large unit counts for more, the more its rows agree.
     alike = np.minimum((found - 1) / np.maximum(most - 1, 1e-9), 1) * (most > 1 + 1e-9)
-    variance = w * (w / n) * (1 + alike[of_line] * (n - 1))
-    own, by_unit = np.add.reduceat(variance, starts), np.bincount(unit, variance)
+    variance = w * (w / n) * (1 + alike[test].take(part) * (n - 1))
+    own = np.add.reduceat(variance, starts)
     freedom, shares = own**2 / np.add.reduceat(variance**2, starts) - 1, rest * own / whole
     doubt = np.bincount(test, shares**2 / np.maximum(freedom, 1e-9))
-    units = np.bincount(test, own) ** 2 / np.bincount(of_unit, by_unit**2)
+    units = np.bincount(test, own) ** 2 / squared_units(variance)
     pooled = np.minimum(np.bincount(test, shares) ** 2 / doubt, units - 1)
-    return Designs(found, pooled, effect(overall[test], total[test, W]))
+    return Designs(found, pooled, effect(overall[test], total[test, W]) if has_splits else found)
 
 
 def _within_tests(unit: Array, test: Array) -> tuple[Array, Array]:
-    """Number each pair of a test and a unit. Returns each line's number, and each one's test."""
-    pairs = pa.array(unit + test * _ODD).dictionary_encode()
-    number, of_pair = pairs.indices.to_numpy().astype(int), np.empty(len(pairs.dictionary), int)
-    of_pair[number] = test
-    return number, of_pair
+    """Number each pair of a test and a unit. Returns each line's number, and each test's first."""
+    number = pa.array(unit + test * _ODD).dictionary_encode().indices.to_numpy().astype(int)
+    return number, number[np.searchsorted(test, np.arange(test[-1] + 1))]
 
 
 def _in_blocks(lines: UnitTally, test: Array, residuals: Array) -> UnitTally:
@@ -120,18 +123,38 @@ def unit_statistics(
     target: Target, params: SearchParams, shapes: Array, tallies: list[UnitTally], test: Array
 ) -> Array:
     """For each test (down): a chi-square, its degrees of freedom, and the effect if none differ."""
-    layout, work = params.layout, make_work(params.layout)._replace(x_log_x=np.empty(0))
-    groups, first = tallies[0].totals, offsets(np.bincount(test)).tolist()
-    found = np.tile([np.inf, 1, 1], (len(shapes), 1))
+    work = make_work(params.layout)._replace(x_log_x=np.empty(0))
+    groups, first = tallies[0].totals, offsets(np.bincount(test))
+    found = np.ones((len(shapes), 3))
+    found[:, 0] = np.inf
     for lines in tallies:
         effect, freedom, null_effect = designs_of(target, lines, groups, test)
-        fewer, found[:, 2] = groups / effect[test, None], np.maximum(found[:, 2], null_effect)
-        for i, total in enumerate(np.add.reduceat(fewer, first[:-1])):
-            node, own = node_stats(layout, total, shapes[i], work), fewer[first[i] : first[i + 1]]
-            s = statistic(params, node, own, groups_gain(layout, node, own, work), work)
-            dof = max(len(own) - 1, 1) * node.dof
-            found[i, :2] = min(found[i, 0], s, on_few(s, dof, freedom[i])), dof
+        fewer = np.divide(groups, effect[test, None], order="C")
+        totals, found[:, 2] = (
+            np.add.reduceat(fewer, first[:-1]),
+            np.maximum(found[:, 2], null_effect),
+        )
+        _lower_statistics(params, shapes, totals, fewer, first, freedom, work, found)
     return found
+
+
+@fitting.kernel
+def _lower_statistics(
+    params: SearchParams,
+    shapes: Array,
+    totals: Array,
+    groups: Array,
+    first: Array,
+    freedom: Array,
+    work: Work,
+    out: Array,
+) -> None:
+    for i in range(len(totals)):
+        node = node_stats(params.layout, totals[i], shapes[i], work)
+        own = groups[first[i] : first[i + 1]]
+        s = statistic(params, node, own, groups_gain(params.layout, node, own, work), work)
+        dof = max(len(own) - 1, 1) * node.dof
+        out[i, 0], out[i, 1] = min(out[i, 0], s, on_few(s, dof, freedom[i])), dof
 
 
 def count_units(

@@ -82,7 +82,7 @@ def _placed(
     rows: Rows, params: SearchParams, node: Frontier, first: Half, halves: Division
 ) -> tuple[SplitTable, float] | None:
     """Place the first column's split exactly, where it shows: within a half of the second."""
-    keys, n = first.margin
+    keys, _, missing = first.margin
     centres, summary = rows.target.settle(
         rows.summarise, halves.children, node.centres.repeat(2, axis=0), halves.summary
     )
@@ -100,17 +100,19 @@ def _placed(
     cut, on_missing = found.table.tests[best, [p.CUT, p.ON_MISSING]]
     # The other half may hold levels, or missing values, that this one lacks.
     if rows.levels[first.column] < 0:
-        return one_split(first.column, cut, max(on_missing, 0) if n[-1] else NONE), evidence[best]
+        return one_split(first.column, cut, max(on_missing, 0) if missing else NONE), evidence[best]
     side = np.append(branches_taken(found.table, best, keys), 2 if on_missing < 0 else on_missing)
     side[side == 2] = (side[:-1] == 1).any()
     if params.categorical != ONE_VS_REST:
         side ^= side[0]  # the first level's branch comes first
-    return one_split(first.column, 0, side[-1] if n[-1] else NONE, keys, side[:-1]), evidence[best]
+    return one_split(first.column, 0, side[-1] if missing else NONE, keys, side[:-1]), evidence[
+        best
+    ]
 
 
 def _half_split(rows: Rows, half: Half) -> SplitTable:
-    (keys, n), side = half.margin, half.sides
+    (keys, _, missing), side = half.margin, half.sides
     if rows.levels[half.column] < 0:
-        return one_split(half.column, half.groups[side.argmax() - 1], 1 if n[-1] else NONE)
-    on_missing = side[half.groups[-1]] if n[-1] else NONE
+        return one_split(half.column, half.groups[side.argmax() - 1], 1 if missing else NONE)
+    on_missing = side[half.groups[-1]] if missing else NONE
     return one_split(half.column, 0, on_missing, keys, side[half.groups[keys]])

@@ -2,12 +2,12 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from frametree.engines.rows import Rows
-from frametree.grow.contest import winner_and_rivals, winners
+from frametree.grow.contest import Winners, winners
 from frametree.grow.corrections import NO_LOOK_AHEAD, LookAhead, least_rows, search_params
 from frametree.grow.monotone import NO_LIMITS, held_within, limits_beneath
 from frametree.grow.verdict import judge
@@ -32,6 +32,7 @@ class Grown(NamedTuple):
         numbers: Those that the nodes have in `Rows`.
         partner: The column that the split was tested with, or `NONE`.
         near_ties: At the root, the names of the columns that nearly tied for its split.
+        tallies: Those by unit, if the test of the split above left them.
     """
 
     numbers: Array
@@ -45,6 +46,7 @@ class Grown(NamedTuple):
     p_adjusted: Array
     partner: Array
     near_ties: Array
+    tallies: Array
     summary: Summary
 
     @staticmethod
@@ -55,7 +57,7 @@ class Grown(NamedTuple):
         stop, partner = np.full((2, count), NONE)
         split = blank_tests(count), np.empty(count, object), np.zeros((count, 2), np.int64)
         depths, p_adjusted = np.full(count, depth), np.full(count, np.nan)
-        rest = *split, p_adjusted, partner, np.empty(count, object)
+        rest = *split, p_adjusted, partner, np.empty(count, object), np.empty(count, object)
         return Grown(numbers, parent, depths, centres, stop, *rest, summary)
 
     @staticmethod
@@ -209,10 +211,11 @@ def _split_level(rows: Rows, plan: Plan, level: _Level, which: Array, offset: in
     frontier = Frontier.of(rows, nodes, grown.centres[which], summary, level.first)
     frontier = held_within(plan.target, frontier, level.limits[which], summary)
     params = search_params(plan, depth)
-    splits = level.split
-    if not splits and depth == 0 and params.adjust:  # the first split earns most of the credit
-        splits, grown.near_ties[0] = winner_and_rivals(rows, plan, params, frontier)
-    splits = splits or winners(rows, plan, params, frontier)
+    if level.split:
+        splits, rivals, tallies = Winners(level.split, [], {})
+    else:  # the first split earns most of the credit, so its rivals are named
+        splits, rivals, tallies = winners(rows, plan, params, frontier, with_rivals=depth == 0)
+    grown.near_ties[0] = rivals
     verdict = judge(rows, plan, frontier, splits, depth, look_ahead, forced=level.first != NONE)
     grown.stop[which], grown.p_adjusted[which] = verdict.stop, verdict.p_adjusted
     grown.partner[which], kept = verdict.partner, np.flatnonzero(verdict.stop == NONE)
@@ -229,12 +232,18 @@ def _split_level(rows: Rows, plan: Plan, level: _Level, which: Array, offset: in
     saved[verdict.partner[kept] != NONE] = np.nan  # a pair saves it one level down
     is_saving = (verdict.look_ahead.column[kept] == NONE) & (saved > 0)
     savings = np.append(level.savings, saved.repeat((branches - 1) * is_saving))
+    left: list[Any] = []
+    if tallies:  # they are of the split as it was proposed
+        is_same = (table.tests == splits.table.tests[kept]).all(axis=1)
+        for node, same, count in zip(kept.tolist(), is_same, branches, strict=True):
+            left += tallies[node] if same else [None] * count
     limits, kept, which = level.limits[which], kept.repeat(branches), which.repeat(branches)
     settled = plan.target.settle(
         rows.summarise, division.children, frontier.centres[kept], division.summary
     )
     leaves = level.leaves[which] + branches.repeat(branches) - 1
     children = Grown.unsplit(division.children, offset + which, depth + 1, *settled)
+    children.tallies[: len(left)] = np.fromiter(left, np.object_)
     limits = limits_beneath(plan.model, limits, table.tests, *settled)
     look_ahead, saved = verdict.look_ahead.take(kept), saved.repeat(branches)
     return _Level(depth + 1, look_ahead, leaves, saved, savings, children, limits)

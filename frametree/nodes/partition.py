@@ -29,6 +29,13 @@ def blank_tests(count: int) -> Array:
     return np.zeros((count, END_LEVEL + 1), np.int64)
 
 
+def unsplit(count: int) -> SplitTable:
+    """Tests with one branch, which every row takes."""
+    tests = blank_tests(count)
+    tests[:, BRANCHES], tests[:, CUT] = 1, HIGHEST
+    return SplitTable(tests, *np.empty((2, 0), np.int64))
+
+
 def one_split(
     column: int, cut: int, on_missing: int, levels: Array | None = None, branch: Array | None = None
 ) -> SplitTable:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -187,12 +188,17 @@ def _in_order(seen: ColumnProfile) -> list[Label]:
 
 def make_block(chunk: Chunk, plan: Plan, workers: Workers = SERIAL) -> Block:
     features = list(zip(plan.model.features, plan.labels, strict=True))
-    response, columns = workers.both(
-        lambda: _response(chunk, plan),
-        lambda: workers.map(lambda own: _coded(chunk.feature(own[0].name), *own), features),
-    )
-    units = units_of(chunk, plan.model.options, plan.time_edges, workers)
-    return Block(columns, response, chunk.order, units)
+
+    def without_units() -> Block:
+        response, columns = workers.both(
+            lambda: _response(chunk, plan),
+            lambda: workers.map(lambda own: _coded(chunk.feature(own[0].name), *own), features),
+        )
+        return Block(columns, response, chunk.order)
+
+    units = partial(units_of, chunk, plan.model.options, plan.time_edges, workers)
+    block, found = workers.both(without_units, units)
+    return replace(block, units=found)
 
 
 def _response(chunk: Chunk, plan: Plan) -> Response:

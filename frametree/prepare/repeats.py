@@ -1,5 +1,6 @@
 """Find, in a sample, what the rows repeat. docs/units.md describes each sign."""
 
+import functools
 import math
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -7,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from frametree.prepare.roles import IDENTIFIER
-from frametree.prepare.sample import Least, Sample, hashed
+from frametree.prepare.sample import MOST_ROWS, Least, Sample, hashed
 from frametree.runtime.primitives import Array
 
 _FEWEST_UNITS = 50  # fewer are more likely a column's levels; a third as many if it fixes others
@@ -27,15 +28,14 @@ class Agreement(NamedTuple):
     z: float
 
 
-def agreement(groups: Array, y: Array) -> Agreement:
+def agreement(code: Array, y: Array) -> Agreement:
     """Within groups, against between each group and the next: a smooth trend counts for nothing."""
-    code = np.unique(groups, return_inverse=True)[1]
     sizes, spread = np.bincount(code), (y * y).sum(axis=0)
     freedom, total = len(code) - len(sizes), spread.mean() if len(code) else 0
     if freedom < 5 or len(sizes) < 5 or total <= 0:
         return Agreement(0, 0)
     means = np.array([np.bincount(code, own) for own in y]) / sizes
-    within = max(((y - means[:, code]) ** 2).sum() / freedom, 1e-9 * total)
+    within = max(((y - means.take(code, axis=1)) ** 2).sum() / freedom, 1e-9 * total)
     weight = 1 / (1 / sizes[1:] + 1 / sizes[:-1])
     between = max(weight @ (np.diff(means) ** 2).sum(axis=0) / len(weight), 1e-9 * total)
     # The fewer rows share a group, the more a lumpy target makes `within` vary.
@@ -54,10 +54,29 @@ def scores(y: Array, labelled: bool) -> Array:
     return centred
 
 
+def _group_sizes(keys: Array) -> Array:
+    ranked, opens = np.sort(keys), np.ones(len(keys) + 1, bool)
+    opens[1:-1] = ranked[1:] != ranked[:-1]
+    starts = opens.nonzero()[0]
+    return starts[1:] - starts[:-1]
+
+
 def _pairs(keys: Array) -> float:
-    ranked = np.sort(keys)
-    sizes = np.diff(np.flatnonzero(np.r_[True, ranked[1:] != ranked[:-1], True]))
-    return float(sizes @ (sizes - 1) / 2)
+    sizes = _group_sizes(keys)
+    return float(sizes @ sizes - len(keys)) / 2
+
+
+def _ordered(hashes: Array) -> Array:
+    """A stable argsort. Each position rides in its hash's last bits, as a plain sort is faster."""
+    places = np.uint64(MOST_ROWS - 1)
+    order: Array = np.sort(hashes & ~places | np.arange(len(hashes), dtype=np.uint64)) & places
+    return order.view(np.int64)
+
+
+def _ranks(values: Array) -> Array:
+    """Each value's place among the distinct ones."""
+    ranks: Array = np.unique(values, return_inverse=True)[1].astype(np.int16)
+    return ranks
 
 
 def _means_from(starts: Array, y: Array) -> Array:
@@ -71,12 +90,14 @@ class Repeats:
     def __init__(self, sample: Sample, rows: int, nominal: set[str], labelled: bool) -> None:
         size = max(4096, int(16 * math.sqrt(rows)))
         drawn = Least.of(sample.rows.keys, list(sample.rows.values), sample.rows.limit, size)
-        order = np.lexsort((drawn.values[-1], drawn.keys))
+        order = _ranks(drawn.values[-1]).argsort(kind="stable")
+        order = order[_ordered(drawn.keys[order])]
         self.sample, self.nominal, self.labelled = sample, nominal, labelled
-        self.values, self.rows, cells = drawn.values[:, order], rows, drawn.keys[order]
+        self.values, self.rows, cells = drawn.values.take(order, axis=1), rows, drawn.keys[order]
         self.hashes = np.array([hashed(own, salt) for salt, own in enumerate(self.values)])
         self.y, self.target = scores(self.values[-1], labelled), len(sample.names)
-        self.distinct = np.unique(cells, return_index=True)[1]
+        self.distinct = np.flatnonzero(np.append(True, cells[1:] != cells[:-1])[: len(cells)])
+        self.by_row = self.hashes.T[self.distinct].astype(np.uint32)  # enough to tell values apart
         # Rows that agree everywhere were drawn together, so their pairs are too many.
         surplus = 1 - float(drawn.limit) / 2**64
         self.draws = self.distinct if surplus else np.arange(len(order))  # where each one starts
@@ -85,8 +106,7 @@ class Repeats:
         self.chance = np.array([self.match([j]) for j in range(self.target + 1)])
 
     def codes(self, key: list[int]) -> Array:
-        codes: Array = self.hashes[key].sum(axis=0)
-        return codes
+        return functools.reduce(np.add, map(self.hashes.__getitem__, key), self.hashes[0] * 0)
 
     def match(self, key: list[int], codes: Array | None = None) -> float:
         """The chance that two rows agree in these columns."""
@@ -103,7 +123,7 @@ class Repeats:
         return len(key) > 1
 
     def count(self, key: list[int]) -> int:
-        return 1 + int(np.count_nonzero(np.diff(np.sort(self.codes(key)))))
+        return len(_group_sizes(self.codes(key)))
 
     def best(self) -> list[int]:
         """The key that names the units, if rows repeat. A less plain key must matter much more."""
@@ -126,7 +146,11 @@ class Repeats:
         repeating = [j for j in every if self.chance[j] * self.rows > _LEAST_EFFECT - 1]
         many = [j for j in repeating if self.count([j]) >= _FEWEST_UNITS]
         for j in many:
-            share = agreement(self._named([j]), self.y).share if IDENTIFIER.search(names[j]) else 0
+            share = (
+                agreement(_ranks(self._named([j])), self.y).share
+                if IDENTIFIER.search(names[j])
+                else 0
+            )
             if share > 0:
                 yield [j], max(share, 0.02)
         parts = [j for j in every if names[j].lower() in ("year", "month", "day")]
@@ -155,8 +179,11 @@ class Repeats:
         rows, drawn = starts[known], _means_from(starts, y)[:, known]
         along = min(key, key=lambda j: (self.sample.names[j] in self.nominal, self.chance[j]))
         codes = self.codes(key)[rows]
-        order = np.lexsort((codes, self.values[along, rows]))
-        share, z = agreement((np.diff(codes[order], prepend=0) != 0).cumsum(), drawn[:, order])
+        order = _ordered(codes)
+        order = order[_ranks(self.values[along, rows])[order].argsort(kind="stable")]
+        share, z = agreement(
+            (np.diff(codes[order], prepend=codes[order[:1]]) != 0).cumsum(), drawn[:, order]
+        )
         return Agreement(share * (y**2).sum() / max((self.y**2).sum(), 1e-300), z)
 
     def _if_agreed(
@@ -170,7 +197,10 @@ class Repeats:
 
     def _unexplained(self, key: list[int]) -> Array:
         """The target, less what the key's columns explain of it, each by itself."""
-        _, first, code, sizes = np.unique(self.codes(key), True, True, True)
+        codes = self.codes(key)
+        code, first = _ranks(codes), _ordered(codes)
+        sizes = np.bincount(code)
+        first = first[sizes.cumsum() - sizes]
         terms = [np.ones((len(first), 1))]
         for j in sorted(key, key=lambda j: -self.chance[j]):
             level = np.unique(self.values[j, first], return_inverse=True)[1]
@@ -208,17 +238,17 @@ class Repeats:
     def _fixed_by(self, key: list[int], columns: list[int]) -> Array:
         """How far each column is fixed by the key: from 0, as by chance, to 1."""
         codes = self.codes(key)[self.distinct]
-        order = codes.argsort(kind="stable")
-        at = np.flatnonzero(codes[order[1:]] == codes[order[:-1]])[:2000]
+        codes = codes[order := _ordered(codes)]
+        at = np.flatnonzero(codes[1:] == codes[:-1])[:2000]
         if len(at) < 20:
             return np.zeros(len(columns))
-        one, other = (
-            self.hashes[np.ix_(np.array(columns), self.distinct[order[a]])] for a in (at, at + 1)
-        )
+        one, other = (self.by_row.take(order[rows], axis=0) for rows in (at, at + 1))
         chance = self.chance[columns]
-        fixed = ((one == other).mean(axis=1) - chance) / (1 - chance)
+        fixed = (
+            (np.ones(len(at), np.float32) @ (one == other))[columns] / np.float64(len(at)) - chance
+        ) / (1 - chance)
         is_sure = fixed > 0.03 + _SURE * np.sqrt(chance / (1 - chance) / len(at))
-        return np.where(is_sure & ~np.isin(columns, key), fixed, 0)
+        return np.where(is_sure & [j not in key for j in columns], fixed, 0)
 
     def drifting(self) -> str | None:
         """The column of dates along which the target most surely drifts, if any."""
@@ -233,6 +263,6 @@ class Repeats:
             known = ~np.isnan(times)
             place, y = np.searchsorted(instants, times[known]), _means_from(self.draws, self.y)
             tries += [(place * n // len(instants), y[:, known]) for n in _BLOCK_COUNTS]
-            z = max(agreement(hashed(block * 1.0), own).z for block, own in tries)
+            z = max(agreement(_ranks(hashed(block * 1.0)), own).z for block, own in tries)
             found, surest = (name, z) if z > surest else (found, surest)
         return found

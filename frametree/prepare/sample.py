@@ -12,7 +12,7 @@ from frametree.runtime.workers import Workers
 
 MOST_ROWS = 2**15
 _EARLIEST_ROWS, _MOST_INSTANTS = 2**12, 2**13
-_CACHED_ROWS = 2**15
+_CACHED_ROWS = 2**16
 _ALL = np.uint64(2**64 - 1)
 
 
@@ -65,26 +65,37 @@ def hashed(numbers: Array, salt: int = 0) -> Array:
 
 def row_hashes(columns: list[Column], height: int, workers: Workers) -> Array:
     """A hash of each row's values."""
-    keys = np.zeros(height, np.uint64)
-    columns = [column.to_levels() if column.wide else column for column in columns]
-    of_levels = {
-        salt: hashed(numbers_of(replace(c, parts=[np.r_[: len(c.labels), -1]])), salt)
-        for salt, c in enumerate(columns)
-        if c.labels is not None
-    }
+    keys, columns = np.zeros(height, np.uint64), [c.to_levels() if c.wide else c for c in columns]
     columns = [replace(column, parts=[column.values]) for column in columns]
+    tables = workers.map(lambda salt: _hash_table(columns[salt], salt), range(len(columns)))
 
-    def work(start: int) -> None:
-        rows = slice(start, start + _CACHED_ROWS)
-        for salt, column in enumerate(columns):
-            if salt in of_levels:
-                keys[rows] += of_levels[salt].take(column.values[rows])
-            else:
-                keys[rows] += hashed(_exactly(column.take(rows)), salt)
-        scrambled(keys[rows])
+    def work(share: range) -> None:
+        places, found = np.empty(_CACHED_ROWS, np.intp), np.empty(_CACHED_ROWS, np.uint64)
+        for start in share:
+            own = keys[rows := slice(start, start + _CACHED_ROWS)]
+            for salt, (column, (low, table)) in enumerate(zip(columns, tables, strict=True)):
+                if len(table):
+                    at = np.subtract(column.values[rows], low, places[: len(own)], dtype=np.intp)
+                    own += table.take(at, out=found[: len(own)], mode="clip")
+                else:
+                    own += hashed(_exactly(column.take(rows)), salt)
+            scrambled(own)
 
-    workers.map(work, range(0, height, _CACHED_ROWS))
+    starts = range(0, height, _CACHED_ROWS)
+    workers.map(work, [starts[k :: workers.count] for k in range(min(workers.count, len(starts)))])
     return keys
+
+
+def _hash_table(column: Column, salt: int) -> tuple[int, Array]:
+    """For levels, or whole numbers in a short range: the lowest value, and hashes from there up."""
+    low, high, values = -1, len(column.labels or ()) - 1, column.values
+    if column.labels is None:
+        is_whole = column.missing is None and not column.type.is_float and len(values) > 0
+        low, high = (int(values.min()), int(values.max())) if is_whole else (0, len(values))
+        if high - low >= min(len(values), _CACHED_ROWS) // 4:
+            return 0, np.empty(0)
+    every = replace(column, parts=[np.arange(high - low + 1) + low])
+    return low, hashed(_exactly(every) if column.labels is None else numbers_of(every), salt)
 
 
 class Least(NamedTuple):
@@ -147,12 +158,14 @@ class Sample(NamedTuple):
         def read(column: Column, rows: Array = order) -> Array:
             return numbers_of(column if len(rows) == len(column) else column.take(rows))
 
-        keys, y = row_hashes(columns, len(target), workers), read(target)
+        keys = row_hashes(columns, len(target), workers)
         keys = keys if len(order) == len(keys) else keys[order]
-        rows = Least.of(keys, [np.arange(len(order))], _ALL, MOST_ROWS)
-        drawn = rows.values[0]
-        values = np.array([*(read(column, order[drawn]) for column in columns), y[drawn]])
-        timelines = {column.name: Timeline.of(read(column), y) for column in times}
+        # Hashes are even, so those that are kept nearly always lie in a range known beforehand.
+        low = np.flatnonzero(keys < _ALL // np.uint64(max(len(keys) // (2 * MOST_ROWS), 1)))
+        low = low if len(low) > MOST_ROWS else np.arange(len(keys))
+        rows = Least.of(keys[low], [order[low]], _ALL, MOST_ROWS)
+        values = np.array(workers.map(lambda own: read(own, rows.values[0]), [*columns, target]))
+        timelines = {column.name: Timeline.of(read(column), read(target)) for column in times}
         return Sample([column.name for column in columns], rows._replace(values=values), timelines)
 
     def merged(self, other: "Sample") -> "Sample":

@@ -30,7 +30,8 @@ class Units(NamedTuple):
     @staticmethod
     def of(keys: Array, missing: Array, in_time: bool = False) -> "Units":
         """A row that names no unit is one by itself, under a key that no other has."""
-        keys[missing] = np.random.default_rng().integers(UNNAMED, 2**63, np.count_nonzero(missing))
+        if unnamed := np.count_nonzero(missing):
+            keys[missing] = np.random.default_rng().integers(UNNAMED, 2**63, unnamed)
         coded = pa.array(keys).dictionary_encode()
         return Units(coded.indices.to_numpy(), coded.dictionary.to_numpy(), in_time)
 
@@ -87,7 +88,8 @@ def units_of(
     if options.groups:
         keys = row_hashes([columns[name] for name in options.groups], len(chunk.target), workers)
         missing = np.logical_and.reduce([columns[name].is_missing() for name in options.groups])
-        found.append(Units.of((keys >> np.uint64(2)).view(np.int64), missing))
+        keys >>= np.uint64(2)
+        found.append(Units.of(keys.view(np.int64), missing))
     if options.time is not None:
         times = numbers_of(columns[options.time])
         found.append(Units.of(np.searchsorted(edges, times, "right"), np.isnan(times), True))

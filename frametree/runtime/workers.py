@@ -102,6 +102,16 @@ def runs(costs: Array, most: float) -> list[slice]:
     return [slice(a, b) for a, b in zip(edges, edges[1:], strict=False)]
 
 
+def in_pieces(spans: Array, size: int) -> tuple[Array, Array]:
+    """Cut spans into pieces of at most this size. Returns them, and the span of each."""
+    pieces = np.maximum(spans[:, 1] - spans[:, 0] - 1, 0) // size + 1
+    whose = np.arange(len(spans)).repeat(pieces)
+    if len(whose) == len(spans):
+        return spans, whose
+    starts = spans[whose, 0] + size * stretches(0 * pieces, pieces)
+    return np.c_[starts, np.minimum(starts + size, spans[whose, 1])], whose
+
+
 def offsets(sizes: Array) -> Array:
     """Where each of several consecutive stretches starts, and where the last one ends."""
     starts = np.zeros(sizes.size + 1, np.int64)

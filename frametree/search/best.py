@@ -42,10 +42,10 @@ def _search(
     assert isinstance(rows, BinnedRows)
     competing = params.select != BY_RATIO and keenness > 0  # a gain ratio has no bound
     bars = np.full(len(slots), np.inf if competing else -np.inf)
-    asked, left = Asked(frontier, slots, bars, keenness or 1.0), np.arange(len(slots))
+    asked = Asked(frontier, slots, bars, keenness or 1.0, np.zeros(len(slots), bool))
     rows.expect(frontier.nodes, frontier.centres, frontier.n)
-    if isinstance(rows, CompiledRows) and len(left):
-        left = nodewise.search(rows, params, asked, out)
-    if len(left):
-        stepwise.search(rows, params, asked, left, out)
+    if isinstance(rows, CompiledRows) and len(slots):
+        nodewise.search(rows, params, asked, out)
+    if not asked.is_done.all():
+        stepwise.search(rows, params, asked, out)
     return out

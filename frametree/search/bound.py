@@ -34,6 +34,7 @@ class Asked(NamedTuple):
     slots: Array
     bars: Array
     keenness: float
+    is_done: Array
 
 
 class SearchState(NamedTuple):

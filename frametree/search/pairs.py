@@ -8,6 +8,7 @@ from frametree.engines.rows import GROUPS, Margin, Rows, quartiles
 from frametree.frames.keys import HIGHEST
 from frametree.limits import MAX_PAIR_COLUMNS
 from frametree.runtime.primitives import Array
+from frametree.runtime.workers import offsets
 from frametree.search.evidence import chi_square_evidence, statistic
 from frametree.search.params import SearchParams, large_enough
 from frametree.search.splits import Frontier
@@ -19,6 +20,10 @@ SIDES = np.array(
     [[*map(int, way)] for way in ("0111", "0011", "0001", "0100", "0010", "0101", "0110")]
 )
 _ORDERED_WAYS = 3
+# For every two ways, which of a table's sixteen cells fall in each of its four quarters.
+_WITHIN = np.einsum("usg,vrh->uvsrgh", *[np.stack([1.0 - SIDES, SIDES], axis=1)] * 2).reshape(
+    -1, GROUPS**2
+)
 _MOST_SUMS = 400_000  # in one node's tables; many classes therefore mean fewer columns
 
 
@@ -49,7 +54,7 @@ def best_pairs(rows: Rows, params: SearchParams, frontier: Frontier) -> list[Pai
     most = int((2 * _MOST_SUMS / (GROUPS**2 * params.layout.width)) ** 0.5)
     levels = rows.levels[: min(MAX_PAIR_COLUMNS, most)]
     margins = rows.margins(frontier.nodes, frontier.centres, len(levels))
-    groups = [list(map(_coarse_groups, own, levels)) for own in margins]
+    groups = [_coarse_groups(own, levels) for own in margins]
     tables = rows.tally_pairs(frontier.nodes, frontier.centres, groups)
     return [
         _best_pair(params, *node, levels >= 0)
@@ -57,13 +62,20 @@ def best_pairs(rows: Rows, params: SearchParams, frontier: Frontier) -> list[Pai
     ]
 
 
-def _coarse_groups(margin: Margin, levels: int) -> Array:
-    """An ordered column's exact quartiles; levels dealt into four groups by size."""
-    if levels < 0:
-        return np.append(margin.keys, HIGHEST)[quartiles(margin.n[:-1])]
-    sizes = np.zeros(levels + 1)
-    sizes[np.append(margin.keys, -1)] = margin.n
-    return np.argsort(np.argsort(-sizes, kind="stable")) % GROUPS
+def _coarse_groups(margins: list[Margin], levels: Array) -> list[Array]:
+    """Each ordered column's exact quartiles; levels dealt into four groups by size."""
+    keys, n, _ = zip(*margins, strict=True)
+    sizes = np.array(list(map(len, n)))
+    cuts = np.append(np.concatenate(keys), HIGHEST)[
+        quartiles(np.concatenate(n), offsets(sizes)[:-1])
+    ]
+    cuts[sizes == 0] = HIGHEST
+    groups = list(cuts)
+    for j in np.flatnonzero(levels >= 0).tolist():
+        rows = np.zeros(levels[j] + 1)
+        rows[keys[j]], rows[-1] = n[j], margins[j].missing
+        groups[j] = (-rows).argsort(kind="stable").argsort() % GROUPS
+    return groups
 
 
 def _best_pair(
@@ -85,10 +97,10 @@ def _best_pair(
     usable[~nominal, _ORDERED_WAYS:] = False
     usable[nominal & [len(own.keys) > 2 * params.most_listed for own in margins]] = False
     pair, u, v = np.nonzero(usable[a][:, :, None] & usable[b][:, None, :])
-    # For every two ways, which of a table's sixteen cells fall in each of its four quarters.
-    member = np.stack([1 - SIDES, SIDES], axis=1).astype(float)
-    within = np.einsum("usg,vrh->uvsrgh", member, member).reshape(len(SIDES), len(SIDES), 4, -1)
-    quarters = within[u, v] @ tables.reshape(len(tables), -1, layout.width)[pair]
+    quarters = (_WITHIN @ tables.reshape(len(tables), -1, layout.width)).reshape(
+        -1, 4, layout.width
+    )
+    quarters = quarters.take((pair * len(SIDES) + u) * len(SIDES) + v, axis=0)
     possible = np.flatnonzero(large_enough(params, quarters.T).all(axis=0))
     if not len(possible):
         return None

@@ -2,32 +2,34 @@
 
 import numpy as np
 
+from frametree.engines.compiled.bin_kernels import Coded, ValueWork
 from frametree.engines.compiled.bins import (
     CLOSED,
     LIVE,
     SKIPPED,
     Batch,
     BinnedRows,
-    Codes,
     Values,
     make_batch,
     segment_sizes,
 )
-from frametree.runtime.jit import fitting
+from frametree.engines.compiled.subtraction import KeptBins
 from frametree.runtime.primitives import Array
 from frametree.runtime.workers import runs
-from frametree.search.bound import Asked, SearchState, bound
+from frametree.search.bound import Asked, SearchState
+from frametree.search.kernel import BOUND, REFINE, Room, take_steps
 from frametree.search.params import SearchParams
-from frametree.search.refine import fell_short, refine
+from frametree.search.refine import fell_short
 from frametree.search.splits import Splits
-from frametree.search.subsets import LevelWork, make_level_work
-from frametree.targets.cells import N, Work, make_work
+from frametree.search.subsets import make_level_work
+from frametree.targets.cells import N, make_work
 
 _MOST_NODE_BYTES = 2**27  # a node whose bins would take more is searched a few columns at a time
 
 
-def search(rows: BinnedRows, params: SearchParams, asked: Asked, which: Array, out: Splits) -> None:
-    """Search the nodes at these positions."""
+def search(rows: BinnedRows, params: SearchParams, asked: Asked, out: Splits) -> None:
+    """Search the nodes that are not done."""
+    which = np.flatnonzero(~asked.is_done)
     nodes, cell_bytes, bars = asked.nodes, 8 * params.layout.width, asked.bars.copy()
     sizes, shifts = segment_sizes(rows.codes, nodes.n, rows.target.finer_bins)
     for run in runs(sizes[which].sum(axis=1), rows.batch_bytes / cell_bytes):
@@ -48,15 +50,18 @@ def _search_batch(
     state = SearchState.of(bins, len(which), columns)
     levels = max(min(rows.levels.max(), asked.nodes.n.max()), 0)
     scratch = make_work(params.layout, levels + 2), make_level_work(params.layout, levels)
+    coded = Coded.without_rows(params.layout)
+    known = params, rows.codes, 0.0, coded, KeptBins.none(0), asked, which
 
-    def step(refining: bool, state: SearchState) -> None:
+    def take(step: int, state: SearchState) -> None:
         counts = state.counts
         values = Values(counts, counts, counts[:0], bins[:0])  # no segment has any
-        if refining and counts.any():
+        if step == REFINE and counts.any():
             values = rows.tally_values(batch, state.status, counts, rows.workers)
-        _step(refining, params, rows.codes, asked, which, batch, state, values, *scratch, out)
+        room = Room(batch, state, values, ValueWork.of(coded, 0, 0), *scratch)
+        take_steps(step, *known, np.zeros(1, np.int64), room, out)
 
-    step(False, state)
+    take(BOUND, state)
     most_rows = rows.value_bytes // (8 * bins.shape[1] + 12)
     if state.counts.sum() > most_rows:
         # Scan the live bins a few at a time, and close all but each column's best.
@@ -72,32 +77,9 @@ def _search_batch(
                 counts=np.bincount(segment[run], sizes[run], len(state.need)).astype(np.int64),
             )
             part.status[live[run]] = LIVE
-            step(True, part)
+            take(REFINE, part)
         need = np.maximum(state.gain - 2 * state.slacks.repeat(columns), state.need)
         beaten = state.reach[live] < need[segment]
         state.status[live[beaten]] = CLOSED
         np.subtract.at(state.counts, segment[beaten], sizes[beaten].astype(np.int64))
-    step(True, state)
-
-
-@fitting.kernel
-def _step(
-    refining: bool,
-    params: SearchParams,
-    codes: Codes,
-    asked: Asked,
-    which: Array,
-    batch: Batch,
-    state: SearchState,
-    values: Values,
-    work: Work,
-    space: LevelWork,
-    out: Splits,
-) -> None:
-    """The two steps share a kernel so that their helpers compile once."""
-    for at, i in enumerate(which):
-        if refining:
-            end = len(codes.levels)
-            refine(params, codes, asked, i, batch, at, state, values, 0, end, work, space, out)
-        else:
-            bound(params, codes, asked, i, batch, at, state, work, space, out)
+    take(REFINE, state)

@@ -95,9 +95,9 @@ class Summary(NamedTuple):
     def merged(self, other: "Summary") -> "Summary":
         return Summary(*[merge(*both) for merge, *both in zip(_MERGES, self, other, strict=True)])
 
-    def in_runs(self, sizes: Array) -> "Summary":
-        """Merge each run of so many neighbours."""
-        starts = sizes.cumsum() - sizes
+    def by(self, whose: Array) -> "Summary":
+        """Merge the neighbours that belong to one node."""
+        starts = np.flatnonzero(np.diff(whose, prepend=-1))
         return Summary(
             *[merge.reduceat(own, starts) for merge, own in zip(_MERGES, self, strict=True)]
         )

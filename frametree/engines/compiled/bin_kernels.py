@@ -6,7 +6,7 @@ import numpy as np
 
 from frametree.engines.compiled.bins import LIVE, SEGMENTS, SKIPPED, Batch, Knots, Values
 from frametree.engines.compiled.row_kernels import add_rest
-from frametree.frames.keys import MISSING, Store, gather_keys, holds_floats, number_of
+from frametree.frames.keys import MISSING, Store, gather_keys, holds_floats, make_store, number_of
 from frametree.runtime.jit import fitting, helper, inlined
 from frametree.runtime.primitives import Array, add_four, clear, mix, pick, prefetch, unsigned
 from frametree.runtime.sorting import SortSpace, make_sort_space, sort_by_key
@@ -27,6 +27,13 @@ class Coded(NamedTuple):
     binned: Array
     order: Array
     spans: Array
+
+    @staticmethod
+    def without_rows(layout: Layout) -> "Coded":
+        """For a kernel that will read none."""
+        none, table = np.empty(0), np.empty((0, 0))
+        rows = table.astype(np.uint16), none.astype(np.int32), table.astype(np.int64)
+        return Coded(layout, Response(none, none, none, table), make_store([]), *rows)
 
 
 class ValueWork(NamedTuple):

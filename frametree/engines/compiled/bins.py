@@ -13,7 +13,7 @@ from frametree.engines.rows import CONTINUOUS, MANY_VALUES, Margin, Rows, quarti
 from frametree.frames.keys import HIGHEST, MISSING
 from frametree.runtime.jit import fitting, helper, inlined
 from frametree.runtime.primitives import Array
-from frametree.runtime.workers import Workers, offsets
+from frametree.runtime.workers import Workers, offsets, stretches
 from frametree.targets.cells import N
 
 SEGMENTS = 64  # codes run linearly between this many quantiles
@@ -99,33 +99,41 @@ class BinnedRows(Rows):
         codes = self.codes
         sizes, shifts = segment_sizes(codes, np.full(len(nodes), CONTINUOUS))
         batch = make_batch(nodes, centres, sizes, shifts)
-        in_bin = np.split(self.tally_bins(batch, self.workers)[:, N], batch.starts[1:-1])
-        live = [np.zeros(len(n), bool) for n in in_bin]
-        segments = np.arange(sizes.size).reshape(sizes.shape)[:, :columns]
-        for i, j in np.ndindex(segments.shape):
-            if codes.levels[j] < 0:
-                bins, before = quartiles(in_bin[segments[i, j]][:-1]), codes.values_before[j]
-                live[segments[i, j]][bins] = before[bins + 1] - before[bins] > 1
-        counts = np.array([n @ is_live for n, is_live in zip(in_bin, live, strict=True)], np.int64)
-        status = np.concatenate(live) * np.int8(LIVE)
+        in_bin, last = self.tally_bins(batch, self.workers)[:, N].copy(), batch.starts[1:] - 1
+        missing, in_bin[last] = in_bin[last], 0
+        # From here on, a line for each bin that has rows.
+        bins = np.flatnonzero(in_bin)
+        n, segment = in_bin[bins], np.searchsorted(last, bins)
+        j, code = segment % len(codes.levels), bins - batch.starts[segment]
+        is_ordered, live = codes.levels[j] < 0, np.zeros(len(bins), bool)
+        at = quartiles(n, np.unique(segment, return_index=True)[1]).ravel()
+        at = at[is_ordered[at] & (j[at] < columns)]
+        live[at] = (
+            codes.values_before[j[at], code[at] + 1] - codes.values_before[j[at], code[at]] > 1
+        )
+        status = np.full(len(in_bin), CLOSED, np.int8)
+        status[bins[live]] = LIVE
+        counts = np.bincount(segment[live], n[live], len(last)).astype(np.int64)
         values = self.tally_values(batch, status, counts, self.workers)
-
-        def margin(j: int, segment: int) -> Margin:
-            n, start = in_bin[segment], values.starts[segment]
-            whole = np.flatnonzero((n[:-1] > 0) & ~live[segment][:-1])
-            own = slice(start, start + values.sizes[segment])
-            keys = codes.highest[j, whole] if codes.levels[j] < 0 else whole
-            keys, sizes = (
-                np.append(keys, values.keys[own]),
-                np.append(n[whole], values.cells[own, N]),
-            )
-            # A bin's highest key may be unknown, so values are put in the order of their bins.
-            opened = np.flatnonzero(live[segment])
-            homes = opened[np.searchsorted(n[opened].cumsum(), sizes[len(whole) :].cumsum())]
-            order = np.append(whole, homes).argsort(kind="stable")
-            return Margin(keys[order], np.append(sizes[order], n[-1]))
-
-        return [[margin(*segment) for segment in enumerate(own)] for own in segments]
+        # A live bin gives way to its values.
+        lines = stretches(values.starts[: len(last)], values.sizes)
+        found = values.cells[lines, N]
+        homes = bins[live][np.searchsorted(n[live].cumsum(), found.cumsum())]
+        code[is_ordered] = codes.highest[j[is_ordered], code[is_ordered]]
+        homes = np.append(bins[~live], homes)
+        order = homes.argsort(kind="stable")
+        keys, n = (
+            np.append(code[~live], values.keys[lines])[order],
+            np.append(n[~live], found)[order],
+        )
+        edges = np.searchsorted(homes[order], batch.starts).tolist()
+        return [
+            [
+                Margin(keys[edges[k] : edges[k + 1]], n[edges[k] : edges[k + 1]], missing[k])
+                for k in range(first, first + columns)
+            ]
+            for first in range(0, len(last), len(codes.levels))
+        ]
 
 
 @inlined

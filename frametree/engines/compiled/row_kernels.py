@@ -2,11 +2,11 @@
 
 import math
 
-from frametree.engines.rows import GROUPS, Division, UnitTally
+from frametree.engines.rows import GROUPS, Division
 from frametree.frames.keys import Store, gather_keys
 from frametree.nodes.partition import Scratch, SplitTable, partition
 from frametree.runtime.jit import fitting, helper, inlined
-from frametree.runtime.primitives import Array, add_four, claim, clear, mix, prefetch, unsigned
+from frametree.runtime.primitives import Array, add_four, claim, mix, prefetch, unsigned
 from frametree.targets.cells import EFFECT, POISSON, Layout, Response, Summary
 from frametree.targets.kernels import fetch_rest, narrow, row_cell
 
@@ -158,44 +158,3 @@ def tally_pairs(
                 ]
                 mix(total, total, 1.0, cell)
                 pair += 1
-
-
-@fitting.kernel
-def tally_units(
-    layout: Layout,
-    response: Response,
-    codes: Array,
-    order: Array,
-    spans: Array,
-    centres: Array,
-    line_of: Array,
-    cell: Array,
-    out: UnitTally,
-) -> int:
-    """A line for each span and unit. `line_of` each unit starts below zero. Returns how many."""
-    lines = 0
-    for i in range(len(spans)):
-        first, centre, at, end = lines, centres[i], spans[i, 0], spans[i, 1]
-        while at < end:
-            code = codes[unsigned(order[unsigned(at)])]
-            if line_of[unsigned(code)] < first:
-                line_of[code], out.part[lines], out.unit[lines] = lines, i, code
-                clear(out.cells[lines])
-                lines += 1
-            # A unit's rows often come together, and are summed faster before they are stored.
-            place, n, weight, third, fourth = (
-                line_of[unsigned(code)] * layout.width,
-                0.0,
-                0.0,
-                0.0,
-                0.0,
-            )
-            while at < end and codes[unsigned(order[unsigned(at)])] == code:
-                coming = order[unsigned(min(at + 32, end - 1))]
-                prefetch(response.y, coming)
-                prefetch(codes, coming)
-                _, a, b, c, d = row_cell(layout, response, centre, order[unsigned(at)], cell)
-                n, weight, third, fourth, at = n + a, weight + b, third + c, fourth + d, at + 1
-                add_rest(layout, cell, out.cells, place)
-            add_four(out.cells, place, n, weight, third, fourth)
-    return lines

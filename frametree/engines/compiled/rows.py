@@ -20,6 +20,7 @@ from frametree.engines.compiled.bins import (
     pack_codes,
 )
 from frametree.engines.compiled.subtraction import SubtractingRows
+from frametree.engines.compiled.units import sum_units
 from frametree.engines.rows import GROUPS, MANY_VALUES, Division, UnitTally
 from frametree.frames.column import Column
 from frametree.frames.keys import MISSING, Store, key_floats, make_store
@@ -28,7 +29,7 @@ from frametree.prepare.plan import Block
 from frametree.prepare.units import Units
 from frametree.runtime.jit import fitting
 from frametree.runtime.primitives import Array
-from frametree.runtime.workers import SERIAL, Workers, offsets, runs, stretches
+from frametree.runtime.workers import Workers, in_pieces, offsets, runs
 from frametree.targets.base import Target
 from frametree.targets.cells import Summary, empty_cells
 
@@ -63,13 +64,13 @@ def _threads_for(sizes: Array) -> int:
 class CompiledRows(BlockRows, SubtractingRows):
     """`encode` fills `binned`, which holds each row's codes side by side."""
 
-    binned: Array
+    binned: Array = np.empty((0, 0), np.uint16)
 
     def __init__(self, block: Block, target: Target, workers: Workers) -> None:
         super().__init__(block, target, workers)
         fitting.require()
         self.layout, self.store = target.layout, make_store(block.columns)
-        self.rooms: list[Any] = []  # each thread's scratch space, which the search keeps here
+        self.rooms: dict[int, Any] = {}  # each thread's scratch space, which the search keeps here
 
     @classmethod
     def prepared(cls, block: Block, target: Target, workers: Workers) -> Self:
@@ -95,96 +96,49 @@ class CompiledRows(BlockRows, SubtractingRows):
         return _read_keys(self.store, columns, rows)
 
     def summarise(self, nodes: Array, centres: Array) -> Summary:
-        spans = self.spans[nodes]
-        if (spans[:, 1] - spans[:, 0]).max(initial=0) > _PIECE:
-            pieces = (spans[:, 1] - spans[:, 0]) // _PIECE + 1
-            starts = spans[:, 0].repeat(pieces) + _PIECE * stretches(0 * pieces, pieces)
-            spans = np.c_[starts, np.minimum(starts + _PIECE, spans[:, 1].repeat(pieces))]
-            return self._summarise(spans, centres.repeat(pieces, axis=0)).in_runs(pieces)
-        return self._summarise(spans, centres)
-
-    def _summarise(self, spans: Array, centres: Array) -> Summary:
-        layout, block, summary = self.layout, self.block, Summary.blank(self.layout, len(spans))
+        layout, block, (spans, node) = self.layout, self.block, in_pieces(self.spans[nodes], _PIECE)
+        summary = Summary.blank(layout, len(spans))
 
         def work(_: int, counter: Array) -> None:
-            own = spans, centres, counter, np.zeros(layout.width)
+            own = spans, centres[node], counter, np.zeros(layout.width)
             row_kernels.summarise(layout, block.response, block.order, *own, summary)
 
         self.workers.share(work, _threads_for(spans[:, 1] - spans[:, 0]))
-        return summary
+        return summary.by(node) if len(spans) > len(nodes) else summary
 
     def divide(self, nodes: Array, splits: SplitTable, centres: Array) -> Division:
         """Without centres, only the rows move, and the summary is left blank."""
-        spans, order = self.spans[nodes], self.block.order
-        in_pieces = len(centres) and (spans[:, 1] - spans[:, 0]).max() > 2 * _PIECE
-        spans, summary, gaps = self._divide(
-            order, spans, splits, centres[:0] if in_pieces else centres, self.workers
-        )
-        children = self.numbered(spans)
-        if in_pieces:
-            summary = self.summarise(children, centres.repeat(splits.tests[:, BRANCHES], axis=0))
-        return self.noted(nodes, splits, Division(children, summary, gaps))
-
-    def _divide(
-        self, order: Array, spans: Array, splits: SplitTable, centres: Array, workers: Workers
-    ) -> Division:
-        """A division whose children are spans of `order`."""
-        layout, first = self.layout, offsets(splits.tests[:, BRANCHES])
-        sizes, count = spans[:, 1] - spans[:, 0], int(first[-1])
-        waiting = (-sizes).argsort()
+        layout, block, spans = self.layout, self.block, self.spans[nodes]
+        sizes, first = spans[:, 1] - spans[:, 0], offsets(splits.tests[:, BRANCHES])
+        waiting, count = (-sizes).argsort(), int(first[-1])
+        most = int(sizes[waiting[0]])
+        sums_apart = len(centres) and most > 2 * _PIECE
         children, gaps = np.empty((count, 2), np.int64), np.empty_like(spans)
         out = Division(children, Summary.blank(layout, count), gaps)
 
         def work(_: int, counter: Array) -> None:
             row_kernels.divide(
-                layout, self.block.response, self.store, order, spans, splits, first, centres,
-                waiting, counter, make_scratch(sizes.max(), count), np.zeros(layout.width), out,
+                layout, block.response, self.store, block.order, spans, splits, first,
+                centres[:0] if sums_apart else centres, waiting, counter, make_scratch(most, count),
+                np.zeros(layout.width), out,
             )  # fmt: skip
 
-        workers.share(work, _threads_for(sizes))
-        return out
+        self.workers.share(work, _threads_for(sizes))
+        children, summary = self.numbered(children), out.summary
+        if sums_apart:
+            summary = self.summarise(children, centres.repeat(np.diff(first), axis=0))
+        return self.noted(nodes, splits, Division(children, summary, gaps))
 
     def sum_units(
         self, nodes: Array, centres: Array, splits: SplitTable | None, units: Units
     ) -> UnitTally:
-        layout, order, whole = self.layout, self.block.order, self.spans[nodes]
-        branches = np.ones(len(nodes), int) if splits is None else splits.tests[:, BRANCHES]
-        first, centres = offsets(branches), centres.repeat(branches, axis=0)
-
-        def work(part: slice) -> tuple[Array, Array, Array]:
-            rows, spans = order, whole[part]
-            if splits is not None:  # a copy is sorted, as the node's own rows are best left rising
-                rows = np.concatenate([order[start:end] for start, end in spans.tolist()])
-                ends = offsets(spans[:, 1] - spans[:, 0])
-                own = splits._replace(tests=splits.tests[part])
-                spans = self._divide(
-                    rows, np.column_stack([ends[:-1], ends[1:]]), own, centres[:0], SERIAL
-                ).children
-            room = np.minimum(spans[:, 1] - spans[:, 0], len(units.keys)).sum()
-            out = UnitTally(
-                np.empty(room, int), np.empty(room, int), empty_cells(room, layout.width)
-            )
-            lines = row_kernels.tally_units(
-                layout, self.block.response, units.codes, rows, spans, centres[first[part.start] :],
-                np.full(len(units.keys), -1), np.zeros(layout.width), out,
-            )  # fmt: skip
-            return first[part.start] + out.part[:lines], out.unit[:lines], out.cells[:lines]
-
-        parts = zip(*self.workers.map(work, self._shares(whole)), strict=True)
-        return UnitTally._make([*map(np.concatenate, parts), False])
+        return sum_units(self.coded, nodes, centres, splits, units, self.workers)
 
     def sum_pairs(self, rows: Array, centre: Array, group: Array) -> Array:
         columns, width, response = group.shape[1], self.layout.width, self.block.response
         cells = np.zeros((columns * (columns - 1) // 2 * GROUPS**2, width))
         row_kernels.tally_pairs(self.layout, response, centre, rows, group, np.zeros(width), cells)
         return cells.reshape(-1, GROUPS, GROUPS, width)
-
-    def _shares(self, spans: Array) -> list[slice]:
-        """Runs of nodes to hand to threads."""
-        if self.workers.count == 1:
-            return [slice(0, len(spans))]
-        sizes = spans[:, 1] - spans[:, 0]
-        return runs(sizes, max(sizes.sum() / (4 * self.workers.count), _ROWS_WORTH_A_THREAD))
 
     def encode(self, knots: Knots) -> tuple[Array, list[Array | None]]:
         """Give each value its code. Returns each code's extremes, and each column's few keys."""

@@ -18,7 +18,20 @@ _WORTHWHILE_CELLS = 1_500_000  # in a level
 _LEAST_SPREAD = 1e-4  # a child with less of its ancestors' squares would lose too many digits
 
 
-class Kept(NamedTuple):
+class KeptBins(NamedTuple):
+    """Bins that are tallied already, and the place among them of each of some nodes, or -1."""
+
+    batch: Batch
+    cells: Array
+    places: Array
+
+    @staticmethod
+    def none(nodes: int) -> "KeptBins":
+        places, cells = np.full(nodes, -1), np.empty((0, 0))
+        return KeptBins(Batch(places, cells, places, places), cells, places)
+
+
+class _Kept(NamedTuple):
     """Tallies held for some nodes. `magnitudes` is the largest sum of squares each derives from."""
 
     batch: Batch
@@ -42,7 +55,7 @@ class SubtractingRows(BinnedRows):
     """
 
     kept_bytes = 2**27
-    _kept: Kept | None = None
+    _kept: _Kept | None = None
     _families: tuple[_Family, ...] = ()
 
     @abstractmethod
@@ -108,7 +121,7 @@ class SubtractingRows(BinnedRows):
             )
             bin_kernels.fold(batch, cells, batch, cells, less, -1.0)
             magnitudes[heirs] = old.magnitudes[parents]
-        self._kept = Kept(batch, cells, magnitudes)
+        self._kept = _Kept(batch, cells, magnitudes)
 
     def tally_bins(self, batch: Batch, workers: Workers) -> Array:
         if (kept := self._kept) is None:
@@ -121,11 +134,10 @@ class SubtractingRows(BinnedRows):
         bin_kernels.fold(kept.batch, kept.cells, batch, cells, pairs, 1.0)
         return cells
 
-    def kept_bins(self, nodes: Array, centres: Array) -> tuple[Batch, Array, Array]:
-        """The bins that `expect` tallied, and each node's position among them, or -1."""
-        if self._kept:
-            return self._kept.batch, self._kept.cells, self._positions(nodes)
-        return Batch(nodes, centres, nodes, nodes), centres, np.full(len(nodes), -1)
+    def kept_bins(self, nodes: Array) -> KeptBins:
+        if self._kept is None:
+            return KeptBins.none(len(nodes))
+        return KeptBins(self._kept.batch, self._kept.cells, self._positions(nodes))
 
     def _positions(self, nodes: Array) -> Array:
         """Each node's position among those kept, or -1."""
