@@ -7,7 +7,6 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
 from frametree.engines.rows import UnitTally
 from frametree.grow.corrections import search_params
@@ -23,7 +22,6 @@ from frametree.targets.cells import N, Summary, W, Work, make_work
 from frametree.targets.kernels import groups_gain, node_stats
 from frametree.targets.mean import on_few
 
-_ODD = 0x2545F4914F6CDD1D  # multiples of it scatter over all 64 bits
 _FEWEST_BLOCKS = 10
 _SURELY_ALIKE = 2.5  # standard errors of the correlation between neighbouring blocks
 
@@ -93,8 +91,13 @@ def designs_of(target: Target, lines: UnitTally, groups: Array, test: Array) -> 
 
 def _within_tests(unit: Array, test: Array) -> tuple[Array, Array]:
     """Number each pair of a test and a unit. Returns each line's number, and each test's first."""
-    number = pa.array(unit + test * _ODD).dictionary_encode().indices.to_numpy().astype(int)
-    return number, number[np.searchsorted(test, np.arange(test[-1] + 1))]
+    order = unit.argsort()
+    order = order[test.astype(np.min_scalar_type(test[-1]))[order].argsort(kind="stable")]
+    unit, first = unit[order], np.searchsorted(test, np.arange(test[-1] + 1))
+    opens, number = np.append(True, unit[1:] != unit[:-1]), np.empty_like(order)
+    opens[first] = True
+    number[order] = counted = opens.cumsum() - 1
+    return number, counted[first]
 
 
 def _in_blocks(lines: UnitTally, test: Array, residuals: Array) -> UnitTally:

@@ -65,10 +65,11 @@ class Workers:
         found: list[Any] = self.map(lambda call: call(), [one, other])
         return found[0], found[1]
 
-    def share(self, work: Callable[[int, Array], object], threads: int) -> None:
+    def share(self, work: Callable[[int, Array], R], threads: int) -> list[R]:
         """Give up to so many threads their number, and a counter by which to `claim` items."""
         counter = np.zeros(1, np.int64)
-        self.map(lambda thread: work(thread, counter), range(min(max(threads, 1), self.count)))
+        numbers = range(min(max(threads, 1), self.count))
+        return self.map(lambda thread: work(thread, counter), numbers)
 
     def report(self, activity: str, done: float, total: float | None) -> None:
         """Show how far the call has come, on a terminal or in a notebook."""

@@ -8,7 +8,16 @@ from frametree.engines.compiled.bins import LIVE, SEGMENTS, SKIPPED, Batch, Knot
 from frametree.engines.compiled.row_kernels import add_rest
 from frametree.frames.keys import MISSING, Store, gather_keys, holds_floats, make_store, number_of
 from frametree.runtime.jit import fitting, helper, inlined
-from frametree.runtime.primitives import Array, add_four, clear, mix, pick, prefetch, unsigned
+from frametree.runtime.primitives import (
+    Array,
+    add_four,
+    claim,
+    clear,
+    mix,
+    pick,
+    prefetch,
+    unsigned,
+)
 from frametree.runtime.sorting import SortSpace, make_sort_space, sort_by_key
 from frametree.targets.cells import Layout, Response
 from frametree.targets.kernels import add_wide, fetch_rest, narrow, recentre, row_cell
@@ -56,14 +65,17 @@ def encode(
     knots: Knots,
     levels: Array,
     rows: Array,
+    counter: Array,
     keys: Array,
     numbers: Array,
     codes: Array,
     binned: Array,
     extremes: Array,
 ) -> None:
-    for start in range(0, len(rows), len(keys)):
-        chunk = rows[start : start + len(keys)]
+    while True:
+        chunk = rows[claim(counter) * len(keys) :][: len(keys)]
+        if not len(chunk):
+            return
         for j in range(len(levels)):
             gather_keys(store, j, chunk, keys)
             if levels[j] < 0:

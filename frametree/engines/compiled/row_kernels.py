@@ -10,6 +10,8 @@ from frametree.runtime.primitives import Array, add_four, claim, mix, prefetch, 
 from frametree.targets.cells import EFFECT, POISSON, Layout, Response, Summary
 from frametree.targets.kernels import fetch_rest, narrow, row_cell
 
+FAR_AHEAD = 256  # rows between asking for memory and using it, in a loop that does little
+
 
 @inlined
 def add_rest(layout: Layout, cell: Array, out: Array, at: int) -> None:
@@ -111,7 +113,7 @@ def _sum_rows(
     n = weight = first = second = cubes = fourths = excess = excess_squares = 0.0
     least, most = math.inf, -math.inf
     for at in range(len(rows)):
-        row, coming = rows[unsigned(at)], rows[unsigned(min(at + 64, len(rows) - 1))]
+        row, coming = rows[unsigned(at)], rows[unsigned(min(at + FAR_AHEAD, len(rows) - 1))]
         prefetch(response.y, coming)
         fetch_rest(layout, response, coming)
         r, a, w, c, d = row_cell(layout, response, centre, row, cell)

@@ -33,7 +33,7 @@ from frametree.runtime.workers import Workers, in_pieces, offsets, runs
 from frametree.targets.base import Target
 from frametree.targets.cells import Summary, empty_cells
 
-_ENCODE_CHUNK = 1024
+_ENCODE_CHUNK = 2048
 _PIECE = 2**19  # a node with more rows is summed in pieces, which threads can share
 _ROWS_WORTH_A_THREAD = 20_000
 _CELLS_WORTH_THREADS = 100_000
@@ -83,7 +83,7 @@ class CompiledRows(BlockRows, SubtractingRows):
         packed = np.flatnonzero((rows.levels < 0) & (2**bits < extremes.shape[1]))
         workers.map(
             lambda part: bin_kernels.recode(packed, ranks, part, rows.binned),
-            np.array_split(block.order, workers.count),
+            np.array_split(block.order, workers.count) if count > _PIECE // 4 else [block.order],
         )
         return rows
 
@@ -142,19 +142,19 @@ class CompiledRows(BlockRows, SubtractingRows):
 
     def encode(self, knots: Knots) -> tuple[Array, list[Array | None]]:
         """Give each value its code. Returns each code's extremes, and each column's few keys."""
-        levels = self.levels
+        levels, order = self.levels, self.block.order
         self.binned = np.empty((len(self.block.response.y), len(levels)), np.uint16)
 
-        def work(rows: Array) -> Array:
-            extremes, keys = blank_extremes(knots), np.empty(_ENCODE_CHUNK, np.int64)
-            numbers, codes = np.empty(len(keys)), np.empty_like(keys)
+        def work(_: int, counter: Array) -> Array:
+            extremes, (keys, codes) = blank_extremes(knots), np.empty((2, _ENCODE_CHUNK), np.int64)
+            room = keys, np.empty(len(keys)), codes
             bin_kernels.encode(
-                self.store, knots, levels, rows, keys, numbers, codes, self.binned, extremes
+                self.store, knots, levels, order, counter, *room, self.binned, extremes
             )
             return extremes
 
-        parts = self.workers.map(work, np.array_split(self.block.order, self.workers.count))
-        extremes = functools.reduce(merge_extremes, parts)
+        threads = len(order) * len(levels) // _CELLS_WORTH_THREADS
+        extremes = functools.reduce(merge_extremes, self.workers.share(work, threads))
         low, high = extremes[..., 0], extremes[..., 1]
         many = (low <= high).sum(axis=1) > MANY_VALUES
         distinct: list[Array | None] = [None] * len(levels)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from frametree.engines.compiled.bin_kernels import Coded
-from frametree.engines.compiled.row_kernels import add_rest
+from frametree.engines.compiled.row_kernels import FAR_AHEAD, add_rest
 from frametree.engines.rows import UnitTally
 from frametree.nodes import partition as p
 from frametree.nodes.partition import (
@@ -153,7 +153,7 @@ def _add(
         # A unit's rows often come together, and are summed faster before they are stored.
         n = weight = third = fourth = 0.0
         while at < len(rows) and codes[unsigned(rows[unsigned(at)])] == code:
-            coming = rows[unsigned(min(at + 48, len(rows) - 1))]
+            coming = rows[unsigned(min(at + FAR_AHEAD, len(rows) - 1))]
             prefetch(response.y, coming)
             prefetch(codes, coming)
             _, a, b, c, d = row_cell(layout, response, centre, rows[unsigned(at)], cell)
