@@ -51,7 +51,8 @@ def disk(folder):
     for millions, limit in ((5, None), (5, 10**9), (50, 10**9)):
         paths = files(folder, millions)
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:
-            whole, fitting, peak = fresh.submit(fit_files, paths, limit).result()
+            # Memory that a virtual machine has not used yet is slow, so take the best of three.
+            whole, fitting, peak = min(fresh.map(fit_files, [paths] * 3, [limit] * 3))
         how = (
             "memory_limit 1 GB"
             if limit
@@ -79,7 +80,7 @@ def spark(folder):
     session.sparkContext.setLogLevel("ERROR")
     mllib = DecisionTreeRegressor(labelCol="y", maxDepth=8, minInstancesPerNode=20, maxBins=256)
     assembler = VectorAssembler(inputCols=FEATURES, outputCol="features")
-    for millions in (1, 5, 5):  # the first warms both up
+    for millions in (1, 5, 5, 5):  # the first warms both up
         data, limit = (
             session.read.parquet(*files(folder, millions)),
             millions * MILLION_ROWS_BYTES // 10,

@@ -20,7 +20,7 @@ SEGMENTS = 64  # codes run linearly between this many quantiles
 UNBINNED = 16  # a shift that puts every code, the missing one too, in a single bin
 SKIPPED = 17  # the same, for a column that need not be tallied at all
 CLOSED, LIVE, SINGLE = range(3)  # a bin cannot win; or must be tallied by value; or holds one value
-_MOST_BITS = 14
+_FEWEST_BITS, _MOST_BITS = 8, 14
 _BINS_A_ROW, _MOST_EXACT_BINS = 0.5, 2**11
 # Quantiles crowd towards the ends, where a bin of a given size bounds the gain least tightly.
 _QUANTILES = np.sin(np.linspace(0, np.pi / 2, SEGMENTS + 1)) ** 2
@@ -177,10 +177,9 @@ def make_batch(nodes: Array, centres: Array, sizes: Array, shifts: Array) -> Bat
     return Batch(nodes, centres, offsets(sizes), shifts.ravel())
 
 
-def make_knots(sample: Array, rows: int, finer: float) -> Knots:
+def make_knots(sample: Array, bits: int) -> Knots:
     """Knots from a sample: a row of floats for each column, with NaN for missing."""
-    # Codes that are finer than the bins tell more values apart, but each costs time of its own.
-    bits = max(bits_for(rows, finer), min(rows.bit_length() - 8, _MOST_BITS), 8)
+    bits = min(max(bits, _FEWEST_BITS), _MOST_BITS)
     per_segment = 2**bits // SEGMENTS
     sample = np.sort(sample.clip(-1e300, 1e300))
     last = np.maximum((sample == sample).sum(axis=1) - 1, 0)

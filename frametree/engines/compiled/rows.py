@@ -12,6 +12,7 @@ from frametree.engines.compiled.bins import (
     Batch,
     Knots,
     Values,
+    bits_for,
     blank_extremes,
     few_keys,
     make_codes,
@@ -77,7 +78,9 @@ class CompiledRows(BlockRows, SubtractingRows):
         """An engine for a block that holds all the rows."""
         rows, count = cls(block, target, workers), len(block.order)
         sample = sample_columns(block.columns, block.order, min(max(count // 16, 512), 8192))
-        extremes, distinct = rows.encode(make_knots(sample, count, target.finer_bins))
+        # Codes that are finer than the bins tell more values apart, and those not used are dropped.
+        wanted = max(bits_for(count, target.finer_bins), count.bit_length() - 8)
+        extremes, distinct = rows.encode(make_knots(sample, wanted))
         bits, ranks = pack_codes(extremes)
         rows.adopt(make_codes(rows.levels, distinct, extremes, bits))
         packed = np.flatnonzero((rows.levels < 0) & (2**bits < extremes.shape[1]))

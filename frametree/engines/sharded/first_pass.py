@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from frametree.engines.compiled.bins import Knots, make_knots
+from frametree.engines.compiled.bins import Knots, bits_for, make_knots
 from frametree.engines.compiled.rows import sample_columns
 from frametree.errors import DataError
 from frametree.frames.column import Column
@@ -43,7 +43,7 @@ class FirstPass(NamedTuple):
                 sample[j] = self.sample[sampled.index(feature.name)]
             else:
                 sample[j] = np.arange(size) * len(plan.labels[j]) // size
-        return make_knots(sample, plan.rows, plan.target.finer_bins)
+        return make_knots(sample, bits_for(plan.rows, plan.target.finer_bins))
 
 
 def first_pass_of(chunk: Chunk, roles: Roles) -> FirstPass:
@@ -77,7 +77,6 @@ def _bits(column: Column) -> Array:
     if column.labels is not None:
         hashes = [zlib.crc32(repr(label).encode()) for label in column.labels]
         return np.array([*hashes, 0], np.int64)[column.values]
-    values = column.values
-    return np.where(column.is_missing(), 0, values.view(f"i{values.itemsize}")).astype(
-        np.int64, copy=False
-    )
+    bits = np.concatenate([part.view(f"i{part.itemsize}") for part in column.parts], dtype=np.int64)
+    bits[column.is_missing()] = 0
+    return bits

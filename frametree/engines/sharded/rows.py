@@ -13,6 +13,7 @@ from frametree.engines.compiled.bins import (
     Batch,
     Values,
     few_keys,
+    make_batch,
     make_codes,
     merge_extremes,
 )
@@ -79,17 +80,26 @@ class ShardedRows(SubtractingRows):
         return self.noted(nodes, splits, division)
 
     def read_bins(self, batch: Batch, wanted: Array, workers: Workers) -> Array:
+        cells = np.zeros((batch.starts[-1], self.target.layout.width))
         if not wanted.any():
-            return np.zeros((batch.starts[-1], self.target.layout.width))
-        totals: dict[int, Array] = {}  # a thread adds all its shards into one array
+            return cells
+        # Only the wanted nodes' bins travel, and a thread adds all its shards into one array.
+        sizes, shifts = (
+            own.reshape(len(wanted), -1) for own in (np.diff(batch.starts), batch.shifts)
+        )
+        some = make_batch(batch.nodes[wanted], batch.centres[wanted], sizes[wanted], shifts[wanted])
+        totals: dict[int, Array] = {}
 
         def tally(rows: CompiledRows) -> Array:
             if (me := threading.get_ident()) not in totals:
-                totals[me] = np.zeros((batch.starts[-1], rows.layout.width))
-            spans = rows.spans[batch.nodes] * wanted[:, None]
-            return rows.tally_into(totals[me], batch, spans, afresh=False)
+                totals[me] = np.zeros((some.starts[-1], rows.layout.width))
+            return rows.tally_into(totals[me], some, rows.spans[some.nodes], afresh=False)
 
-        return self.each(tally, lambda total, more: total if more is total else _added(total, more))
+        found: Array = self.each(
+            tally, lambda total, more: total if more is total else _added(total, more)
+        )
+        cells[wanted.repeat(sizes.sum(axis=1))] = found
+        return cells
 
     def tally_values(self, batch: Batch, status: Array, counts: Array, workers: Workers) -> Values:
         def tally(rows: CompiledRows) -> list[Values]:
