@@ -91,9 +91,9 @@ class Source(Names):
         keep, selected = self._keep, self._selected(columns)
 
         def run(batches: Iterator[Any]) -> Iterator[Any]:
-            frames = (
-                _kept(Frame(t.rename_columns(selected)), keep) for t in _gathered(batches, rows)
-            )
+            # Spark's batches are small, and every later pass would pay for each.
+            tables = (t.combine_chunks().rename_columns(selected) for t in _gathered(batches, rows))
+            frames = (_kept(Frame(table), keep) for table in tables)
             if (first := next(frames, None)) is not None:
                 for result in work(itertools.chain([first], frames)):
                     yield pa.record_batch({"pickled": pa.array([result], pa.binary())})

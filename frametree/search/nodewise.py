@@ -25,7 +25,7 @@ def search(rows: CompiledRows, params: SearchParams, asked: Asked, out: Splits) 
     nodes, columns = asked.nodes, len(rows.levels)
     waiting = (-nodes.n).argsort()  # so that threads end together
     sizes, kept = nodes.n[waiting], rows.kept_bins(nodes.nodes)
-    known = params, rows.codes, rows.target.finer_bins, rows.coded, kept, asked
+    known = params, rows.codes, rows.finer_bins, rows.coded, kept, asked
 
     def work(some: Array, thread: int, counter: Array) -> None:
         if rows.rooms.get(thread, (0,))[0] < sizes[0]:
@@ -40,7 +40,7 @@ def search(rows: CompiledRows, params: SearchParams, asked: Asked, out: Splits) 
 def _room(rows: CompiledRows, n: Array) -> Room:
     """Room for a node of this size, within the engine's limits."""
     layout, columns, stored = rows.layout, len(rows.levels), len(rows.block.order)
-    sizes, shifts = segment_sizes(rows.codes, n, rows.target.finer_bins)
+    sizes, shifts = segment_sizes(rows.codes, n, rows.finer_bins)
     bins = empty_cells(min(sizes.sum(), rows.batch_bytes // (8 * layout.width)), layout.width)
     lines = min(max(stored + 1, 2**14), rows.value_bytes // (8 * layout.width + 24))
     starts, value_starts = np.zeros((2, columns + 1), np.int64)

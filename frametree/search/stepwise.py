@@ -31,7 +31,7 @@ def search(rows: BinnedRows, params: SearchParams, asked: Asked, out: Splits) ->
     """Search the nodes that are not done."""
     which = np.flatnonzero(~asked.is_done)
     nodes, cell_bytes, bars = asked.nodes, 8 * params.layout.width, asked.bars.copy()
-    sizes, shifts = segment_sizes(rows.codes, nodes.n, rows.target.finer_bins)
+    sizes, shifts = segment_sizes(rows.codes, nodes.n, rows.finer_bins)
     for run in runs(sizes[which].sum(axis=1), rows.batch_bytes / cell_bytes):
         for columns in runs(sizes[which[run]].max(axis=0), _MOST_NODE_BYTES / cell_bytes):
             left, skipped = which[run], np.ones(sizes.shape[1], bool)

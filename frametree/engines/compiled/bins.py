@@ -81,6 +81,10 @@ class BinnedRows(Rows):
     batch_bytes = 2**25
     value_bytes = 2**26
 
+    @property
+    def finer_bins(self) -> float:
+        return self.target.finer_bins
+
     def adopt(self, codes: Codes) -> None:
         self.codes, self.levels, self.cuts = codes, codes.levels, codes.cuts
 

@@ -101,7 +101,7 @@ class SubtractingRows(BinnedRows):
         kin |= {node: f.largest for f in derived for node in (f.largest, *f.others)}
         members = np.array(sorted(kin))
         largest = rows[[slot[kin[m]] for m in members]]
-        sizes, shifts = segment_sizes(self.codes, largest, self.target.finer_bins)
+        sizes, shifts = segment_sizes(self.codes, largest, self.finer_bins)
         if sizes.sum() * 8 * layout.width > self.kept_bytes:
             return
         own_centres = centres[[slot.get(m, slot[kin[m]]) for m in members]]

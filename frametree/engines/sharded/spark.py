@@ -6,6 +6,7 @@ and replays the splits that it has not seen, so Spark is free to move and retry 
 """
 
 import functools
+import gc
 import math
 import mmap
 import os
@@ -79,6 +80,13 @@ def _local(name: str) -> Path:
 def _remove(folder: str) -> None:
     for scratch in _scratch_folders():
         shutil.rmtree(Path(scratch, folder), ignore_errors=True)
+
+
+@functools.cache
+def _settle_in() -> None:
+    """Spark collects garbage after every task. Spare it the search through our libraries."""
+    gc.collect()
+    gc.freeze()
 
 
 def _merged(results: Any, zero: T, merge: Callable[[T, T], T]) -> T:
@@ -164,6 +172,11 @@ class SparkRows(ShardedRows):
         self.divisions: list[tuple[Array, SplitTable, Array]] = []
         self.learn_codes(self._pass(lambda _, encoded: encoded, merge_encoded))
 
+    @property
+    def finer_bins(self) -> float:
+        """More bins leave fewer values to send back."""
+        return self.target.finer_bins + 1
+
     def divide(self, nodes: Array, splits: SplitTable, centres: Array) -> Division:
         division = super().divide(nodes, splits, centres)
         self.divisions.append((nodes, splits, centres))
@@ -184,6 +197,7 @@ class SparkRows(ShardedRows):
                 for shard in shards(part):
                     yield _Pass([tally(*shard)], 0, [])
                 yield _Pass([], part.mark, [])
+            _settle_in()
 
         def both(a: _Pass, b: _Pass) -> _Pass:
             tallies = a.tally + b.tally
