@@ -55,7 +55,7 @@ def row_units(frame: Frame, tree: Tree) -> Array | None:
     return numbered
 
 
-def recounted(frame: Frame, rows: Array, counts: Array) -> tuple[Source, str]:
+def _recounted(frame: Frame, rows: Array, counts: Array) -> tuple[Source, str]:
     """The frame with a new column of counts, which is zero but in these rows; and its name."""
     name, every = unused_name("count", frame.position), np.zeros(frame.height, np.int64)
     every[rows] = counts
@@ -110,8 +110,8 @@ def fitted_folds(
                 train, test = (Source(frame.take(rows[side])) for side in (kept, held))
             else:
                 (train, name), (test, _) = (
-                    recounted(frame, rows, kept),
-                    recounted(frame, rows, held),
+                    _recounted(frame, rows, kept),
+                    _recounted(frame, rows, held),
                 )
                 options = replace(options, counts=name)
             workers.report(f"fold {k + 1} of {folds}", k * len(rows), folds * len(rows))

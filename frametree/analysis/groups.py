@@ -21,7 +21,10 @@ from frametree.prepare.counts import TextCounts, read_and_lost
 from frametree.prepare.plan import unit_of_weight
 from frametree.prepare.texts import recognise, warn_of
 from frametree.runtime.primitives import Array
+from frametree.runtime.workers import Workers
 from frametree.targets.seen import Range
+
+_ROWS_WORTH_THREADS = 250_000
 
 
 @dataclass(frozen=True)
@@ -82,10 +85,17 @@ def group(
     """Group the rows by these columns. The first of the `sums`, which read `needs`, counts rows."""
 
     def tally(frame: Frame) -> list[Groups]:
+        is_slow = source.kind == "memory" and frame.height > _ROWS_WORTH_THREADS
+        if not (is_slow and all(map(frame.holds_strings, names))):
+            return [summed(frame)]
+        with Workers() as workers:
+            return workers.map(summed, frame.in_slices(workers.count))
+
+    def summed(frame: Frame) -> Groups:
         columns = [read_as(frame.column(name), readings.get(name)) for name in names]
         if sums is _ones and len(columns) == 1:
-            return [_value_counts(columns[0]).summed()]
-        return [Groups(columns, sums(frame)).summed()]
+            return _value_counts(columns[0]).summed()
+        return Groups(columns, sums(frame)).summed()
 
     def merge(first: list[Groups], second: list[Groups]) -> list[Groups]:
         # Summing only once the new parts outgrow the first keeps the total work linear.

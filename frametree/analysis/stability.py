@@ -5,11 +5,12 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from frametree.analysis.folds import read_rows, recounted, row_units
+from frametree.analysis.folds import row_units
 from frametree.analysis.tables import Columns
+from frametree.engines.block import BlockRows
 from frametree.engines.opening import open_rows
 from frametree.engines.rows import Rows
-from frametree.errors import DataError, OptionError, listing
+from frametree.errors import OptionError, listing
 from frametree.frames.frame import Frame
 from frametree.frames.keys import HIGHEST
 from frametree.frames.sources import Source
@@ -17,7 +18,7 @@ from frametree.frames.types import number_text
 from frametree.grow.assemble import cuts_in_gaps
 from frametree.grow.contest import winners
 from frametree.grow.corrections import search_params
-from frametree.grow.descent import divide, each_level, quietly
+from frametree.grow.descent import each_level, quietly
 from frametree.grow.interactions import pair_splits
 from frametree.nodes import partition as p
 from frametree.nodes.partition import SplitTable
@@ -26,8 +27,7 @@ from frametree.options import Options
 from frametree.prepare.plan import Plan
 from frametree.prepare.roles import resolve_roles
 from frametree.runtime.primitives import Array
-from frametree.runtime.workers import Workers, offsets
-from frametree.targets.cells import N
+from frametree.runtime.workers import SERIAL, Workers
 
 _CELLS_WORTH_ALL_THREADS = 10**7  # smaller resamples take a thread each
 _QUANTILES = {"cut_low": 0.05, "cut_median": 0.5, "cut_high": 0.95}
@@ -57,28 +57,26 @@ def resampled_splits(
     if absent := [name for name in dict.fromkeys(names) if name not in searched]:
         raise OptionError(f"The tree splits {listing(absent)}, so keep them among the features.")
     like = replace(tree, model=model.with_target(options=asked))
-    chunk, units = read_rows(frame, like), row_units(frame, like)
-    counts = chunk.kept(chunk.counts) if len(chunk.counts) else np.ones(len(chunk.order))
-    if not len(counts):
-        raise DataError(f"No row has a value for {model.target.name!r}. Pass the tree's own rows.")
-    counts = counts.astype(int)
-
-    def resample(random: np.random.Generator) -> tuple[dict[int, _Votes], Plan]:
-        source, name = recounted(frame, chunk.order, _drawn(random, counts, units))
-        again = replace(asked, features=searched, counts=name, progress=False)
-        with open_rows(source, model.target.name, again, False, not is_small) as (rows, plan):
-            own = {node: _Votes() for node in votes}
-            _vote(rows, plan, tree, own)
-        return own, plan
-
+    units, asked = row_units(frame, like), replace(asked, features=searched)
     randoms = np.random.default_rng(seed).spawn(resamples if votes else 0)
-    is_small = len(counts) * len(searched) < _CELLS_WORTH_ALL_THREADS
-    with Workers(is_small, asked.progress) as workers, quietly():
-        for done in range(0, len(randoms), step := 5 * workers.count):
-            for found, plan in workers.map(resample, randoms[done : done + step]):  # noqa: B007
-                for node, more in found.items():
-                    votes[node].add(more)
-            workers.report(f"resample {done + 1}", done * len(counts), resamples * len(counts))
+    opened = open_rows(frame.data, model.target.name, asked, screen=False, fits=len(randoms))
+    with quietly(), opened as (rows, plan):
+        assert isinstance(rows, BlockRows)
+        counts = rows.block.response.n[rows.block.order].astype(int)
+        is_small = plan.rows * len(searched) < _CELLS_WORTH_ALL_THREADS
+
+        def resample(random: np.random.Generator) -> dict[int, _Votes]:
+            times, own = _drawn(random, counts, units), {node: _Votes() for node in votes}
+            drawn = rows.resampled(times, SERIAL if is_small else rows.workers)
+            _vote(drawn, replace(plan, n=int(times.sum())), tree, own)
+            return own
+
+        with Workers(is_small, asked.progress) as workers:
+            for done in range(0, len(randoms), step := 5 * workers.count):
+                for found in workers.map(resample, randoms[done : done + step]):
+                    for node, more in found.items():
+                        votes[node].add(more)
+                workers.report(f"resample {done + 1}", done * plan.rows, resamples * plan.rows)
     cuts = [_cut_range(plan, name, v.gaps) for name, v in zip(names, votes.values(), strict=True)]
 
     own = [v.columns.pop(name, 0) for name, v in zip(names, votes.values(), strict=True)]
@@ -120,24 +118,20 @@ def _vote(rows: Rows, plan: Plan, tree: Tree, votes: dict[int, _Votes]) -> None:
             nodes.tolist(), np.where(partner == column, column, chosen), strict=True
         ):
             votes[node].columns.update([features[j].name] if j != NONE else [])
-        if not agrees.any():
+        by_level = rows.levels[column] >= 0
+        for i in np.flatnonzero(agrees & by_level).tolist():
+            votes[nodes[i]].same += _group_alike(splits.table, own, i)
+        if not (cut := agrees & ~by_level).any():
             continue
-        theirs, ours = splits.take(agrees).table, own._replace(tests=own.tests[agrees])
-        old = divide(rows, frontier.nodes[agrees], ours)
-        new = divide(rows, frontier.nodes[agrees], theirs)
-        low_sizes = [
-            division.summary.cells[offsets(tests.tests[:, p.BRANCHES])[:-1], N]
-            for division, tests in ((old, ours), (new, theirs))
-        ]
-        for i, node in enumerate(nodes[agrees].tolist()):
-            test = theirs.tests[i]
-            if features[test[p.COLUMN]].split == "level":
-                votes[node].same += _group_alike(theirs, ours, i)
-                continue
-            on_missing = test[p.ON_MISSING] in (NONE, ours.tests[i, p.ON_MISSING])
-            votes[node].same += bool(on_missing and low_sizes[0][i] == low_sizes[1][i])
-            if test[p.CUT] != HIGHEST:
-                votes[node].gaps.append(tuple(new.gaps[i]))
+        theirs = splits.take(cut).table
+        gaps = rows.divide(frontier.nodes[cut], theirs, frontier.centres[:0]).gaps.tolist()
+        for node, new, old, (low, high) in zip(
+            nodes[cut], theirs.tests, own.tests[cut], gaps, strict=True
+        ):
+            is_in_gap = low <= old[p.CUT] and (old[p.CUT] < high or high == HIGHEST)
+            votes[node].same += bool(is_in_gap and new[p.ON_MISSING] in (NONE, old[p.ON_MISSING]))
+            if new[p.CUT] != HIGHEST:
+                votes[node].gaps.append((low, high))
 
 
 def _group_alike(theirs: SplitTable, ours: SplitTable, i: int) -> bool:

@@ -1,6 +1,9 @@
 """Rows in memory: what both engines share."""
 
+import copy
 from abc import abstractmethod
+from dataclasses import replace
+from typing import Self
 
 import numpy as np
 
@@ -24,6 +27,15 @@ class BlockRows(Rows):
         sizes = [-1 if column.labels is None else len(column.labels) for column in block.columns]
         self.levels = np.array(sizes, np.int64)
         self.spans = np.array([[0, len(block.order)]], np.int64)
+
+    def resampled(self, counts: Array, workers: Workers) -> Self:
+        """An engine for the rows of `block.order`, each counted so many times. None is read again."""
+        every, drawn = np.zeros(len(self.block.response.y)), copy.copy(self)
+        every[rows := self.block.order] = counts
+        response = self.block.response._replace(counts=every)
+        drawn.block = replace(self.block, response=response, order=rows[counts > 0])
+        drawn.workers, drawn.spans = workers, np.array([[0, len(drawn.block.order)]], np.int64)
+        return drawn
 
     def rows_of(self, node: int) -> Array:
         return self.block.order[self.spans[node, 0] : self.spans[node, 1]]

@@ -114,6 +114,8 @@ class GroupbyRows(BlockRows):
             children.append(np.c_[ends[:-2], ends[1:-1]])
             gaps[i] = keys[is_low].max(initial=MISSING), keys[~is_low].min(initial=HIGHEST)
         numbers = self.numbered(np.concatenate(children))
+        if not len(centres):
+            return Division(numbers, Summary.blank(self.target.layout, len(numbers)), gaps)
         centres = centres.repeat(splits.tests[:, p.BRANCHES], axis=0)
         return Division(numbers, self.summarise(numbers, centres), gaps)
 

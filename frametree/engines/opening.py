@@ -33,15 +33,18 @@ _FEWEST_SHARD_ROWS = 64
 
 @contextmanager
 def open_rows(
-    data: Any, target: object, options: Options, screen: bool, threads: bool = True
+    data: Any, target: object, options: Options, screen: bool, fits: int = 1
 ) -> Iterator[tuple[Rows, Plan]]:
-    """The training rows and their plan. With `screen`, identifier-like text is left out."""
+    """The training rows and their plan. With `screen`, identifier-like text is left out.
+
+    The engine is chosen for so many fits' worth of work.
+    """
     source = Source.of(data)
     roles = resolve_roles(source, target, options, screen)
     parallel = (
         source.kind != "memory" or source.empty.height * len(roles.features) > _CELLS_WORTH_THREADS
     )
-    with Workers(parallel and threads, options.progress) as workers:
+    with Workers(parallel, options.progress) as workers:
         if source.kind == "spark":
             _refuse_groupby(options, "on Spark")
             with open_on_spark(source, roles, workers) as on_spark:
@@ -55,7 +58,7 @@ def open_rows(
         with closing(source.frames(roles.needed, batch_rows)) as frames:
             held = _take(frames, options.memory_limit / _FIT_OVERHEAD)
             if (more := next(frames, None)) is None:
-                yield _in_memory(concatenated(held), roles, workers)
+                yield _in_memory(concatenated(held), roles, workers, fits)
                 return
             _refuse_groupby(options, "past `memory_limit`")
             held.append(more)
@@ -91,7 +94,7 @@ def _regrouped(held: list[Frame], rest: Iterator[Frame], size: int) -> Iterator[
         del group
 
 
-def _in_memory(frame: Frame, roles: Roles, workers: Workers) -> tuple[Rows, Plan]:
+def _in_memory(frame: Frame, roles: Roles, workers: Workers, fits: int) -> tuple[Rows, Plan]:
     reading, summing = (workers if frame.height > rows else SERIAL for rows in _ROWS_WORTH_THREADS)
     chunk = read_chunk(frame, roles, reading)
     roles = settled(roles, count_texts(chunk, roles, summing))
@@ -100,7 +103,7 @@ def _in_memory(frame: Frame, roles: Roles, workers: Workers) -> tuple[Rows, Plan
     block, engine = make_block(chunk, plan, summing), roles.options.engine
     del chunk
     if engine == "auto":
-        engine = "compiled" if fitting.expect(_groupby_seconds(plan)) else "groupby"
+        engine = "compiled" if fitting.expect(fits * _groupby_seconds(plan)) else "groupby"
     if engine == "compiled" and block.columns:
         return CompiledRows.prepared(block, plan.target, workers), plan
     return GroupbyRows(block, plan.target, workers), plan

@@ -116,7 +116,7 @@ class Rows(ABC):
 
     @abstractmethod
     def divide(self, nodes: Array, splits: SplitTable, centres: Array) -> Division:
-        """Split each node by its test, and sum its children about its centre."""
+        """Split each node by its test, and sum its children about its centre if it has one."""
 
     @abstractmethod
     def margins(self, nodes: Array, centres: Array, columns: int) -> list[list[Margin]]:
@@ -135,10 +135,11 @@ class Rows(ABC):
     ) -> list[UnitTally]:
         """For each way that rows repeat, a tally whose parts are these nodes, or their branches."""
 
-    def settled(self, nodes: Array) -> tuple[Array, Summary]:
-        """These nodes' own centres, and their summary about them."""
+    def settled(self, nodes: Array, summary: Summary | None = None) -> tuple[Array, Summary]:
+        """These nodes' own centres, and their summary about them, from one about blank centres."""
         centres = self.target.blank_centres(len(nodes))
-        return self.target.settle(self.summarise, nodes, centres, self.summarise(nodes, centres))
+        summary = summary or self.summarise(nodes, centres)
+        return self.target.settle(self.summarise, nodes, centres, summary)
 
     def finish_apart(
         self, nodes: Array, n: Array, levels_left: float, finish: Finish[T], together: bool

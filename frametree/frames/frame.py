@@ -1,5 +1,6 @@
 """The door that every in-memory frame comes in by."""
 
+import itertools
 import re
 import sys
 from collections import Counter
@@ -16,6 +17,8 @@ from frametree.frames.column import Column
 from frametree.frames.misread import misread, top_rows
 from frametree.frames.soundness import DamagedColumn, require_sound
 from frametree.frames.types import label_series
+
+_STRINGS = ("str", "string", "String", "large_string")
 
 
 def is_instance(data: object, module: str, name: str) -> bool:
@@ -145,6 +148,17 @@ class Frame(Names):
             except DataError:
                 schema[name] = pl.Object
         return schema
+
+    def holds_strings(self, name: str) -> bool:
+        """Whether a column is plain text, without reading it."""
+        column = self.data[self._keys[self.position[name]]]
+        return str(column.type if self.library == "pyarrow" else column.dtype) in _STRINGS
+
+    def in_slices(self, count: int) -> list["Frame"]:
+        """The rows in so many stretches, without a copy."""
+        rows = self.data.iloc if self.library == "pandas" else self.data
+        edges = [self.height * k // count for k in range(count + 1)]
+        return [Frame(rows[start:end]) for start, end in itertools.pairwise(edges)]
 
     def take(self, rows: Sequence[int] | Any, names: list[str] | None = None) -> Any:
         """The rows at these positions, in the caller's library. By default, with every column."""

@@ -220,13 +220,20 @@ def _from_categories(name: str, series: pl.Series) -> Column:
         return Column(
             name, TEXT, [codes.astype(np.int32)], labels=labels, ordered=True, declared=True
         )
-    # A Categorical's codes point into a pool that every other column shares.
-    pooled = np.flatnonzero(np.bincount(codes[codes >= 0] if stored.has_nulls() else codes))
-    own = np.full(pooled.max(initial=0) + 2, -1, np.int32)
-    own[pooled] = np.arange(len(pooled))
+    # A Categorical's codes point into a pool that every other column shares. Mostly its own lie
+    # side by side there, and a few of its rows show them all.
+    low, high = (int(codes.min()), int(codes.max())) if len(codes) else (0, -1)
+    pooled = np.unique(codes[:: len(codes) // 4096 + 1])
+    if low >= 0 and len(pooled) == high - low + 1:
+        own = (codes - low if low else codes).astype(np.min_scalar_type(-len(pooled) - 1))
+    else:
+        pooled = np.flatnonzero(np.bincount(codes[codes >= 0] if low < 0 else codes))
+        places = np.full(high + 2, -1, np.int32)
+        places[pooled] = np.arange(len(pooled))
+        own = places.take(codes)
     pool: Any = dtype.categories  # type: ignore[attr-defined]
     labels = [pool[code] for code in pooled.tolist()]
-    return Column(name, TEXT, [own.take(codes)], labels=labels, declared=True)
+    return Column(name, TEXT, [own], labels=labels, declared=True)
 
 
 def _codes(indices: Any) -> Array:

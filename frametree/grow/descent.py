@@ -27,7 +27,7 @@ from frametree.prepare.plan import Plan
 from frametree.prepare.roles import resolve_roles
 from frametree.runtime.primitives import Array
 from frametree.search.splits import Frontier, Splits
-from frametree.targets.cells import N
+from frametree.targets.cells import N, Summary
 
 
 def options_of(tree: Tree, changes: Mapping[str, Any]) -> Options:
@@ -107,21 +107,24 @@ def rows_at(data: Any, tree: Tree, node: int, options: Options) -> Iterator[tupl
 def each_level(rows: Rows, plan: Plan, tree: Tree) -> Iterator[tuple[Array, Frontier, SplitTable]]:
     """From the top, the inner nodes that these rows could split, to search, and their own tests."""
     nodes = numbers = np.flatnonzero(~tree.is_leaf[:1])
-    limits = limits_of(tree)
+    limits, summary = limits_of(tree), None
     while len(nodes):
         tests = as_tests(plan, [branches_of(tree, node) for node in nodes.tolist()])
-        able, frontier = frontier_of(rows, plan, numbers, limits[nodes])
+        able, frontier = frontier_of(rows, plan, numbers, limits[nodes], summary)
         if able.any():
             yield nodes[able], frontier, tests._replace(tests=tests.tests[able])
         division = divide(rows, numbers, tests)
         children = np.concatenate([tree.children(node) for node in nodes.tolist()])
         going = ~tree.is_leaf[children] & (division.summary.cells[:, N] > 0)
         nodes, numbers = children[going], division.children[going]
+        summary = division.summary.take(going)
 
 
-def frontier_of(rows: Rows, plan: Plan, numbers: Array, limits: Array) -> tuple[Array, Frontier]:
+def frontier_of(
+    rows: Rows, plan: Plan, numbers: Array, limits: Array, summary: Summary | None = None
+) -> tuple[Array, Frontier]:
     """Which of these nodes are large and mixed enough to split, and those nodes to search."""
-    centres, summary = rows.settled(numbers)
+    centres, summary = rows.settled(numbers, summary)
     able = (summary.cells[:, N] >= 2 * least_rows(plan)) & ~rows.target.is_pure(centres, summary)
     frontier = Frontier.of(rows, numbers[able], centres[able], summary.take(able))
     return able, held_within(rows.target, frontier, limits[able], summary.take(able))

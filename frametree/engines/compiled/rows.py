@@ -90,6 +90,11 @@ class CompiledRows(BlockRows, SubtractingRows):
         )
         return rows
 
+    def resampled(self, counts: Array, workers: Workers) -> Self:
+        drawn = super().resampled(counts, workers)
+        drawn.rooms = {}
+        return drawn
+
     @property
     def coded(self) -> Coded:
         block = self.block
@@ -110,7 +115,6 @@ class CompiledRows(BlockRows, SubtractingRows):
         return summary.by(node) if len(spans) > len(nodes) else summary
 
     def divide(self, nodes: Array, splits: SplitTable, centres: Array) -> Division:
-        """Without centres, only the rows move, and the summary is left blank."""
         layout, block, spans = self.layout, self.block, self.spans[nodes]
         sizes, first = spans[:, 1] - spans[:, 0], offsets(splits.tests[:, BRANCHES])
         waiting, count = (-sizes).argsort(), int(first[-1])
