@@ -29,7 +29,7 @@ class BlockRows(Rows):
         self.spans = np.array([[0, len(block.order)]], np.int64)
 
     def resampled(self, counts: Array, workers: Workers) -> Self:
-        """An engine for the rows of `block.order`, each counted so many times. None is read again."""
+        """An engine for the rows of `block.order`, each counted so many times."""
         every, drawn = np.zeros(len(self.block.response.y)), copy.copy(self)
         every[rows := self.block.order] = counts
         response = self.block.response._replace(counts=every)
