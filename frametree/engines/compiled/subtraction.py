@@ -13,7 +13,6 @@ from frametree.runtime.primitives import Array
 from frametree.runtime.workers import Workers, offsets, stretches
 from frametree.targets.cells import N
 
-_WORTHWHILE_ROWS = 6_000  # in a smaller node, moving its bins costs as much as reading its rows
 _WORTHWHILE_CELLS = 1_500_000  # in a level
 _LEAST_SPREAD = 1e-4  # a child with less of its ancestors' squares would lose too many digits
 
@@ -55,6 +54,7 @@ class SubtractingRows(BinnedRows):
     """
 
     kept_bytes = 2**27
+    rows_a_kept_bin = 96  # with fewer, moving a node's bins costs more than reading its rows
     _kept: _Kept | None = None
     _families: tuple[_Family, ...] = ()
 
@@ -83,25 +83,25 @@ class SubtractingRows(BinnedRows):
         families, self._kept, self._families = self._families, None, ()
         if (total := rows.sum()) * len(self.levels) < _WORTHWHILE_CELLS:
             return
-        least = _WORTHWHILE_ROWS
-        if layout.weighted or not self.target.subtracts:  # only a node that threads should share
-            old, least = None, max(least, 0.7 * total / self.workers.count)
-        if rows.max() < least:
-            return
+        sizes, shifts = segment_sizes(self.codes, rows, self.finer_bins)
+        subtracts = self.target.subtracts and not layout.weighted
+        pays = subtracts & (rows >= sizes.mean(axis=1) * self.rows_a_kept_bin)
         slot = {node: i for i, node in enumerate(nodes.tolist())}
         derived = [
             family
             for family in families
-            if old and family.largest in slot
-            and rows[slot[family.largest]] >= _WORTHWHILE_ROWS // 8
+            if old and family.largest in slot and pays[slot[family.largest]]
             and family.squares > _LEAST_SPREAD * old.magnitudes[family.parent]
         ]  # fmt: skip
+        # A node too large for one thread is tallied here too, where threads can share its rows.
+        kin = {node: node for node in nodes[pays | (rows * self.workers.count > total)].tolist()}
         # Siblings are tallied in the largest's bins; those not searched, about its centre too.
-        kin = {node: node for node, i in slot.items() if rows[i] >= least}
         kin |= {node: f.largest for f in derived for node in (f.largest, *f.others)}
+        if not kin:
+            return
         members = np.array(sorted(kin))
-        largest = rows[[slot[kin[m]] for m in members]]
-        sizes, shifts = segment_sizes(self.codes, largest, self.finer_bins)
+        largest = [slot[kin[m]] for m in members]
+        sizes, shifts = sizes[largest], shifts[largest]
         if sizes.sum() * 8 * layout.width > self.kept_bytes:
             return
         own_centres = centres[[slot.get(m, slot[kin[m]]) for m in members]]

@@ -44,6 +44,7 @@ class ShardedRows(SubtractingRows):
     """
 
     levels_a_move: int
+    rows_a_kept_bin = 4
 
     def __init__(self, plan: Plan, workers: Workers) -> None:
         fitting.require()
