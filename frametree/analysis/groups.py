@@ -86,7 +86,7 @@ def group(
 
     def tally(frame: Frame) -> list[Groups]:
         is_slow = source.kind == "memory" and frame.height > _ROWS_WORTH_THREADS
-        if not (is_slow and all(map(frame.holds_strings, names))):
+        if not (is_slow and frame.strings.issuperset(names)):
             return [summed(frame)]
         with Workers() as workers:
             return workers.map(summed, frame.in_slices(workers.count))

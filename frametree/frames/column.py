@@ -80,8 +80,10 @@ class Column:
 
     def to_levels(self) -> "Column":
         """This column as labelled codes. Numbers and times get their labels in rising order."""
-        if self.labels is not None:
-            return self
+        return self._levels if self.labels is None else self
+
+    @cached_property
+    def _levels(self) -> "Column":
         missing = self.is_missing()
         some_missing = bool(missing.any())
         distinct, codes = factorize(self.values[~missing] if some_missing else self.values)
@@ -162,6 +164,8 @@ def factorize(values: Array) -> tuple[Array, Array]:
         low, high = int(values.min()), int(values.max())
         if high - low <= max(len(values), 256):
             shifted = values - low if low else values
+            if high - low < 2:  # its two ends are all its values
+                return np.arange(high - low + 1) + low, shifted.astype(np.int32)
             seen = np.bincount(shifted) > 0
             return np.flatnonzero(seen) + low, (seen.cumsum(dtype=np.int32) - 1)[shifted]
     distinct = np.unique(pa.array(values).unique().to_numpy())

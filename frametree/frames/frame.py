@@ -5,6 +5,7 @@ import re
 import sys
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -18,13 +19,17 @@ from frametree.frames.misread import misread, top_rows
 from frametree.frames.soundness import DamagedColumn, require_sound
 from frametree.frames.types import label_series
 
-_STRINGS = ("str", "string", "String", "large_string")
-
 
 def is_instance(data: object, module: str, name: str) -> bool:
     """`isinstance` that does not import the class's library."""
     # Another thread may be halfway through importing it.
     return isinstance(data, getattr(sys.modules.get(module), name, ()))
+
+
+def _is_string(dtype: Any) -> bool:
+    return (
+        not isinstance(dtype, np.dtype) and str(dtype).lower().removeprefix("large_")[:3] == "str"
+    )
 
 
 def library_of(data: object) -> str:
@@ -149,10 +154,11 @@ class Frame(Names):
                 schema[name] = pl.Object
         return schema
 
-    def holds_strings(self, name: str) -> bool:
-        """Whether a column is plain text, without reading it."""
-        column = self.data[self._keys[self.position[name]]]
-        return str(column.type if self.library == "pyarrow" else column.dtype) in _STRINGS
+    @cached_property
+    def strings(self) -> set[str]:
+        """The columns of plain text, which take longest to read."""
+        kinds = self.data.schema.types if self.library == "pyarrow" else self.data.dtypes
+        return {name for name, kind in zip(self.names, kinds, strict=True) if _is_string(kind)}
 
     def in_slices(self, count: int) -> list["Frame"]:
         """The rows in so many stretches, without a copy."""

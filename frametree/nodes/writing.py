@@ -1,5 +1,6 @@
 """A `Tree` as the node table."""
 
+import functools
 import json
 from collections.abc import Sequence
 from typing import Any
@@ -13,6 +14,7 @@ from frametree.nodes.tree import OPERATORS, STOP_REASONS, Tree
 from frametree.runtime.primitives import Array
 
 _to_json = json.JSONEncoder(ensure_ascii=False).encode
+_label_json = functools.lru_cache(4096, typed=True)(_to_json)
 
 
 def write_tree(tree: Tree, library: str) -> Any:
@@ -20,7 +22,7 @@ def write_tree(tree: Tree, library: str) -> Any:
     model = tree.model
     names = _lookup([feature.name for feature in model.features])
     saved = model.to_json() | {"nodes": len(tree), "checksums": checksums(tree)}
-    operands = [None if operand is None else _to_json(operand) for operand in tree.operand.tolist()]
+    operands = [operand and _operand_json(operand) for operand in tree.operand.tolist()]
     is_root = tree.parent < 0
     columns: dict[str, Any] = {
         "node": np.arange(len(tree)),
@@ -56,6 +58,12 @@ def write_tree(tree: Tree, library: str) -> Any:
     for key, titles in tree.target.fit_columns.items():
         columns |= zip(titles, tree.linear[key].T, strict=True)
     return to_library(columns, library)
+
+
+def _operand_json(operand: Any) -> str:
+    if isinstance(operand, str):
+        return _to_json(operand)
+    return f"[{', '.join(map(_label_json, operand))}]"  # the encoder is slow to start
 
 
 def _lookup(words: Sequence[str]) -> Array:

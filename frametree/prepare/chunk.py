@@ -16,6 +16,8 @@ from frametree.runtime.primitives import Array
 from frametree.runtime.workers import Workers
 from frametree.targets.kinds import counts_events, idle_rows, role_beside
 
+_MANY_ROWS = 500_000
+
 
 @dataclass
 class Chunk:
@@ -78,7 +80,13 @@ def read_chunk(frame: Frame, roles: Roles, workers: Workers) -> Chunk:
             is_needed = name in (*roles.insisted, *regressors, *unit_columns(roles.options))
             return error if is_needed or not isinstance(error, UnsupportedColumn) else None
 
-    found = workers.map(read, list(dict.fromkeys([*roles.features, *regressors, *roles.clues])))
+    names = list(dict.fromkeys([*roles.features, *regressors, *roles.clues]))
+    # Numbers take little but Python's own time, which threads would only queue for.
+    slow = [
+        n for n in names if workers.count > 1 and (frame.height > _MANY_ROWS or n in frame.strings)
+    ]
+    early = dict(zip(slow, workers.map(read, slow), strict=True))
+    found = [early[name] if name in early else read(name) for name in names]
     refuse(str(error) for error in found if isinstance(error, DataError))
     columns = {column.name: column for column in found if isinstance(column, Column)}
     nominal = {

@@ -120,21 +120,20 @@ def profile_of(chunk: Chunk, roles: Roles, workers: Workers = SERIAL) -> DataPro
     features = [name for name in roles.features if name in chunk.columns]
     arms = None if roles.options.treatment is None else chunk.beside
     return DataProfile(
-        {name: _see(chunk.feature(name), chunk, exactly=False) for name in features},
+        {name: _see(chunk.feature(name), chunk) for name in features},
         {name: column.type for name, column in chunk.columns.items()},
-        _see(target, chunk, exactly=True),
-        _class_rows(target, chunk),
+        *_see_exactly(target, chunk),
         len(chunk.order),
         int(chunk.kept(chunk.counts).sum()) if len(chunk.counts) else len(chunk.order),
         chunk.untargeted,
         ranges,
         extremes,
         sample_of(chunk, roles, workers),
-        None if arms is None else _see(arms.to_levels(), chunk, exactly=True),
+        None if arms is None else _see_exactly(arms.to_levels(), chunk)[0],
         count_texts(chunk, roles),
         chunk.lost,
         Serials.in_chunk(chunk, roles),
-        None if y is None or not roles.screen else _few_values(y),
+        None if y is None or not roles.screen or roles.options.task else _few_values(y),
         0.0 if y is None else float(np.einsum("i->", y)),  # which does not warn of an overflow
     )
 
@@ -170,8 +169,8 @@ def _extremes(y: Array, counts: Array | None = None) -> Array:
     return _extremes(y[at].repeat(counts[at].clip(max=2 * ends).astype(int)))
 
 
-def _see(column: Column, chunk: Chunk, exactly: bool) -> ColumnProfile:
-    """Unless `exactly`, levels that no row has are kept where they can do no harm."""
+def _see(column: Column, chunk: Chunk) -> ColumnProfile:
+    """Levels that no row has are kept where they can do no harm."""
     if column.labels is None:
         # Most columns have a value in their first row.
         row, part = int(chunk.order[:1].sum()), column.parts[0]
@@ -186,16 +185,21 @@ def _see(column: Column, chunk: Chunk, exactly: bool) -> ColumnProfile:
         present = column.present if chunk.is_plain else np.count_nonzero(codes >= 0)
     numerous = len(labels) > min(max(present / 100, _FEW_LABELS), MAX_LEVELS)
     may_be_unused = numerous if column.declared else len(codes) < len(column)
-    if exactly or (may_be_unused and not column.ordered):
+    if may_be_unused and not column.ordered:
         used = np.flatnonzero(rows_by_code(codes))
         labels = [labels[code] for code in used[: MAX_LEVELS + 1].tolist()]
     kept = dict.fromkeys(islice(labels, MAX_LEVELS + 1))
     return ColumnProfile(column.type, kept, column.ordered, column.declared, float(present))
 
 
-def _class_rows(target: Column, chunk: Chunk) -> Counter[Label]:
-    if target.labels is None:
-        return Counter()
+def _see_exactly(column: Column, chunk: Chunk) -> tuple[ColumnProfile, Counter[Label]]:
+    """The column with only the levels that rows have, and the rows of the first of those."""
+    if column.labels is None:
+        return _see(column, chunk), Counter()
     counts = chunk.kept(chunk.counts) if len(chunk.counts) else None
-    rows = np.bincount(chunk.kept(target.values), counts)
-    return Counter({target.labels[k]: int(rows[k]) for k in np.flatnonzero(rows)[:MAX_CLASSES]})
+    rows = rows_by_code(chunk.kept(column.values), counts)
+    used = {column.labels[k]: int(rows[k]) for k in np.flatnonzero(rows)[: MAX_LEVELS + 1].tolist()}
+    seen = ColumnProfile(
+        column.type, dict.fromkeys(used), column.ordered, column.declared, rows.sum()
+    )
+    return seen, Counter(dict(islice(used.items(), MAX_CLASSES)))

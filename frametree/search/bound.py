@@ -100,7 +100,7 @@ def bound(
     if total[N] == 0:
         return
     node = node_stats(params.layout, total, asked.nodes.shapes[i], work)
-    bar, most, opening = -math.inf, asked.bars[i], True
+    bar, most, opening, raised = -math.inf, asked.bars[i], True, -math.inf
     while stride:
         forecast = _sweep_columns(params, node, codes, batch, state, first, stride, work)
         bar = min(max(bar, asked.keenness * forecast), most)
@@ -113,8 +113,8 @@ def bound(
                 if count > 1:
                     offer_levels(params, node, j, count, bar, work, space, slot, out)
                 bar = min(max(bar, asked.keenness * out.score[slot]), most)
-        _raise_needs(params, node, codes, batch, state, first, bar)
-        stride, opening = stride // _STRIDE, False
+        _raise_needs(params, node, codes, batch, state, first, bar if bar > raised else -math.inf)
+        stride, opening, raised = stride // _STRIDE, False, bar
     asked.bars[i], state.slacks[at] = bar, node.slack
     for j in range(columns):
         state.counts[first + j] = _open_bins(codes, batch, state, first + j, j)
@@ -179,12 +179,12 @@ def _raise_needs(
     first: int,
     bar: float,
 ) -> None:
-    need, cuts, had_missing = bar, -2, False
+    need, cuts, had_missing = -math.inf if params.select == BY_P_VALUE else bar, -2, False
     for j in range(len(codes.levels)):
-        if codes.levels[j] < 0:
+        if codes.levels[j] < 0 and state.need[first + j] < math.inf:
             has_missing = state.bins[batch.starts[first + j + 1] - 1, N] > 0
             differs = codes.cuts[j] != cuts or has_missing != had_missing
-            if params.select == BY_P_VALUE and differs:
+            if params.select == BY_P_VALUE and differs and bar > 0:
                 cuts, had_missing = codes.cuts[j], has_missing
                 evidence = bar - 2 * tie_width(params, node, bar)
                 need = gain_for(params, node, evidence, cuts, has_missing)

@@ -88,14 +88,14 @@ def gain_for(
     params: SearchParams, node: NodeStats, evidence: float, cuts: int, has_missing: bool
 ) -> float:
     """A gain below which a column's cut cannot reach this evidence."""
-    safe, s = 0.0, 2 * evidence + node.dof + 2
+    safe, s, near = 0.0, 2 * evidence + node.dof + 2, 0.25 + evidence / 200
     for _ in range(8 if evidence > 0 and node.scale > 0 else 0):
         short = evidence - cut_evidence(params, node, s, cuts, has_missing)
         if short > 0:
             safe = s
-            if short < 0.1 + evidence / 200:
+            if short < near:
                 break
-        s = max(s + 2 * short - (0.0 if short > 0 else 0.1 + evidence / 200), 0.0)
+        s = max(s + 2 * short - near / 2, 0.0)
     return gain_of(params.layout, node, safe) if safe > 0 else -math.inf
 
 

@@ -110,14 +110,18 @@ def _sum_rows(
     out: Summary,
 ) -> None:
     low, high, total = out.low[i], out.high[i], out.cells[i]
-    n = weight = first = second = cubes = fourths = excess = excess_squares = 0.0
+    is_plain = layout.width == 4 and not len(response.counts)  # so that each row counts once
+    n = weight = float(len(rows) * is_plain)
+    first = second = cubes = fourths = excess = excess_squares = 0.0
     least, most = math.inf, -math.inf
     for at in range(len(rows)):
         row, coming = rows[unsigned(at)], rows[unsigned(min(at + FAR_AHEAD, len(rows) - 1))]
         prefetch(response.y, coming)
         fetch_rest(layout, response, coming)
         r, a, w, c, d = row_cell(layout, response, centre, row, cell)
-        n, weight, first, second = n + a, weight + w, first + c, second + d
+        first, second = first + c, second + d
+        if not is_plain:
+            n, weight = n + a, weight + w
         add_rest(layout, cell, total, 0)
         cube = w * r * r * r
         cubes, fourths = cubes + cube, fourths + cube * r
