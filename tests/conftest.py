@@ -13,6 +13,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import frametree as ft
+from frametree.engines.compiled import rows, subtraction, units
 
 settings.register_profile(
     "seeded",
@@ -40,6 +41,15 @@ def frame(request):
         return converted
 
     return make
+
+
+@pytest.fixture
+def as_if_large(monkeypatch):
+    """Siblings are subtracted, and threads share a node's rows."""
+    monkeypatch.setattr(subtraction, "_WORTHWHILE_CELLS", 0)
+    monkeypatch.setattr(rows.CompiledRows, "rows_a_kept_bin", 2)
+    monkeypatch.setattr(rows, "_PIECE", 3001)
+    monkeypatch.setattr(units, "_LEAST_PIECE", 3001)
 
 
 @pytest.fixture(scope="session")

@@ -183,3 +183,19 @@ def test_published_gains(reference, frame):
     assert (lenses[0][0], lenses[1][0]) == ("d", 0.5488)
     weather = pl.read_csv(reference / "textbook/weather.nominal.csv")
     assert ft.entropy(frame(weather), "play") == approx(0.9403, abs=5e-5)
+
+
+@pytest.mark.parametrize("dtype", [pl.String, pl.Categorical])
+@pytest.mark.parametrize("levels", [3, 128, 129, 400])
+@pytest.mark.parametrize("rare", [[], ["one of a kind"], [None]])
+def test_many_rows_of_text_are_counted_exactly(frame, dtype, levels, rare):
+    texts = [
+        f"{levels} {rare} {k:x}z"
+        for k in np.random.default_rng(0).integers(levels, size=levels * 30)
+    ]
+    many = pl.Series(texts).gather(np.arange(300_001) % len(texts))
+    many = pl.concat([many[:1001], pl.Series(rare, dtype=pl.String), many[1001:]])
+    data, counted = frame({"x": many.cast(dtype)}), many.alias("x").value_counts()
+    found = polars(ft.contingency(data, "x"))
+    assert dict(zip(found["x"], found["observed"], strict=True)) == dict(counted.rows())
+    assert ft.entropy(data, "x") == approx(stats.entropy(counted["count"], base=2))

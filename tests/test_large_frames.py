@@ -1,4 +1,4 @@
-"""Frames large enough that siblings are subtracted and threads share one node."""
+"""What the compiled engine does only for large frames, and its limits, brought within reach."""
 
 import numpy as np
 import polars as pl
@@ -8,6 +8,7 @@ from sklearn.tree import DecisionTreeRegressor
 from sources import FEATURES, mixed
 
 import frametree as ft
+from frametree.engines.compiled import rows
 
 TARGETS = {
     "mean": pl.col("y"),
@@ -19,6 +20,7 @@ TARGETS = {
 }
 
 
+@pytest.mark.usefixtures("as_if_large")
 @pytest.mark.parametrize("fit", [ft.fit_tree, ft.fit_cart])
 @pytest.mark.parametrize("target", TARGETS)
 def test_both_engines_agree(fit, target):
@@ -30,6 +32,31 @@ def test_both_engines_agree(fit, target):
     }
     compiled = fit(data, "y", engine="compiled", **options)
     assert_frame_equal(compiled, fit(data.reverse(), "y", engine="groupby", **options))
+
+
+@pytest.mark.usefixtures("as_if_large")
+@pytest.mark.parametrize(
+    "options", [{}, {"weights": "w"}, {"exposure": "w"}, {"categorical": "multiway"}]
+)
+@pytest.mark.parametrize("groups", ["small", "day", ["day", "small", "times"]])
+def test_both_engines_count_units_alike(groups, options):
+    data = mixed(20_000).with_columns(pl.col("y").abs())
+    options = {"features": FEATURES, "groups": groups, "max_depth": 3, "max_p": 0.5, **options}
+    compiled = ft.fit_tree(data, "y", engine="compiled", **options)
+    assert len(compiled) > 5
+    assert_frame_equal(compiled, ft.fit_tree(data, "y", engine="groupby", **options))
+    assert_frame_equal(ft.refit(data, compiled)["n", "effective_n"], compiled["n", "effective_n"])
+
+
+@pytest.mark.parametrize("limit", ["batch_bytes", "value_bytes"])
+@pytest.mark.parametrize("size", [2_000, 20_000])
+@pytest.mark.parametrize("target", ["mean", "noise", "two classes"])
+def test_tallies_that_outgrow_their_room_lose_no_cut(monkeypatch, limit, size, target):
+    monkeypatch.setattr(rows.CompiledRows, limit, size)
+    data = mixed(8000).select(*FEATURES, y=TARGETS[target])
+    options = {"max_depth": 4, "max_p": None}
+    compiled = ft.fit_tree(data, "y", engine="compiled", **options)
+    assert_frame_equal(compiled, ft.fit_tree(data, "y", engine="groupby", **options))
 
 
 def test_the_loss_is_scikit_learns():

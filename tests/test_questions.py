@@ -116,6 +116,7 @@ def test_engines_and_sources_agree(kind, more):
     assert_same_tree(fitted(data.lazy(), kind, memory_limit=60_000, **more), tree)
 
 
+@pytest.mark.usefixtures("as_if_large")
 @pytest.mark.parametrize("kind", KINDS)
 def test_bounds_and_subtraction_lose_no_cut_in_a_large_frame(kind):
     data, options = rows(40_000), {"max_p": None, "max_depth": 4}

@@ -240,3 +240,24 @@ def test_bad_units_are_explained(frame):
         ft.fit_tree(data, "y", groups="customer")
     with pytest.raises(ft.DataError, match="'region' has no order"):
         ft.fit_tree(data, "y", time="region")
+
+
+@pytest.mark.parametrize("dtype", [pl.Int16, pl.Float64, pl.Decimal(9, 2)])
+def test_a_unit_is_the_same_in_every_shard_and_type(dtype):
+    """Short ranges of whole numbers are hashed by table, and a shard's range is its own."""
+    data = panel(1, 1.5, customers=900).with_columns(pl.col("customer_id") - 400)
+    tree = ft.fit_tree(data, "y", groups="customer_id")
+    blank = pl.when(pl.int_range(pl.len()) < len(data)).then("customer_id")
+    retyped = pl.concat([data, data[:1].with_columns(y=None)]).with_columns(blank.cast(dtype))
+    with pytest.warns(ft.DataWarning, match="Left out 1 row"):
+        found = ft.fit_tree(retyped.lazy(), "y", groups="customer_id", memory_limit=150_000)
+    assert_same(found, tree)
+
+
+def test_tests_beneath_a_pair_count_the_units_of_its_own_branches():
+    data = panel(2, customers=600)
+    is_odd = (pl.col("income") > 1) ^ (pl.col("age") > 44)
+    data = data.with_columns(pl.col("y") + 2 * is_odd)
+    tree = ft.fit_tree(data, "y", groups="customer_id")
+    assert tree["interaction"][0] is not None
+    assert_same(ft.refit(data, tree)["effective_n", "p_value"], tree["effective_n", "p_value"])

@@ -10,7 +10,7 @@ import numpy as np
 from frametree.frames.column import Column
 from frametree.runtime.primitives import Array
 from frametree.targets.cells import OUTCOMES, SPREAD, Layout, N, Response, Summary, W
-from frametree.targets.figures import Figures, Scored
+from frametree.targets.figures import Figures, Scored, branch_mean
 from frametree.targets.reports.base import Report
 from frametree.targets.seen import Seen
 
@@ -198,7 +198,7 @@ class Target(Report):
 
     def gains(self, parent: Array, nodes: dict[str, Any]) -> Array:
         """The fall in impurity from each node to its children."""
-        left = mean_of_children(parent, nodes["weight"], nodes["impurity"][1:])
+        left = branch_mean(parent, nodes["weight"], nodes["impurity"][1:])
         gains: Array = nodes["impurity"] - left
         return gains
 
@@ -210,8 +210,3 @@ class Target(Report):
 
     def _ranks(self, nodes: Figures) -> Array:
         return np.ones(len(nodes))
-
-
-def mean_of_children(parent: Array, weight: Array, values: Array) -> Array:
-    """Each node's weighted mean of `values`, which has one for every node but the root."""
-    return np.bincount(parent[1:], weight[1:] / weight[parent[1:]] * values, len(parent))

@@ -12,7 +12,7 @@ from frametree.frames.column import Column
 from frametree.limits import MAX_CLASSES, MAX_LEVELS
 from frametree.runtime.jit import helper, inlined
 from frametree.runtime.primitives import Array, unsigned
-from frametree.targets.base import Target, mean_of_children
+from frametree.targets.base import Target
 from frametree.targets.cells import (
     CORNER,
     ENTROPY,
@@ -28,7 +28,7 @@ from frametree.targets.cells import (
     Work,
     squared_gain,
 )
-from frametree.targets.figures import Figures
+from frametree.targets.figures import Figures, branch_mean
 from frametree.targets.reports.base import label_named
 from frametree.targets.reports.classes import ClassReport
 from frametree.targets.seen import Seen
@@ -125,7 +125,7 @@ class Classes(ClassReport, Target):
 
         rates, above = nodes["rates"][1:], nodes["rates"][parent[1:]]
         distance = ((rates - above) ** 2 / np.maximum(above, 1e-300)).sum(axis=1)
-        statistic = nodes["effective"] * mean_of_children(parent, nodes["weight"], distance)
+        statistic = nodes["effective"] * branch_mean(parent, nodes["weight"], distance)
         branches = np.bincount(parent[1:], minlength=len(parent))
         found: Array = special.chdtrc((branches - 1) * nodes["rank"], statistic)
         return found

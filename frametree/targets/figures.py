@@ -63,6 +63,13 @@ class Figures:
         return amounts - self.over_children(amounts[1:])
 
 
+def branch_mean(parent: Array, weight: Array, values: Array) -> Array:
+    """Each split's weighted mean of `values`, which has one for every node but the root."""
+    above, total = parent[1:], np.bincount(parent[1:], weight[1:], len(parent))
+    shares = weight[1:] / np.maximum(total[above], np.finfo(float).tiny)
+    return np.bincount(above, shares * values, len(parent))
+
+
 class Cells(Protocol):
     """A node table that is being read."""
 
@@ -94,6 +101,10 @@ class Scored(NamedTuple):
     x: list[Array]
     untargeted: int
     beside: Array
+
+    def sums(self, nodes: int, *amounts: Array) -> Array:
+        """The weighted sum of each amount (across) over the rows that end at each node."""
+        return np.array([np.bincount(self.nodes, self.weight * a, nodes) for a in amounts], float).T
 
     def take(self, rows: Array) -> "Scored":
         x = [column[rows] for column in self.x]

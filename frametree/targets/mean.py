@@ -9,7 +9,7 @@ from frametree.errors import DataError
 from frametree.frames.column import Column
 from frametree.runtime.jit import inlined
 from frametree.runtime.primitives import Array
-from frametree.targets.base import Summarise, Target, mean_of_children
+from frametree.targets.base import Summarise, Target
 from frametree.targets.cells import (
     HIGH_TAIL,
     LOW_TAIL,
@@ -26,6 +26,7 @@ from frametree.targets.cells import (
     effective_rows,
     squared_gain,
 )
+from frametree.targets.figures import branch_mean
 from frametree.targets.reports.mean import MeanReport
 from frametree.targets.seen import Seen
 
@@ -148,7 +149,7 @@ class Mean(MeanReport, Target):
         terms = np.bincount(parent[1:], nodes["rank"][1:], len(parent))
         added, left = np.maximum(terms - nodes["rank"], 1), nodes["effective"] - terms
         left[left < 1e-9] = math.nan
-        within = mean_of_children(parent, nodes["weight"], nodes["impurity"][1:])
+        within = branch_mean(parent, nodes["weight"], nodes["impurity"][1:])
         found: Array = special.fdtrc(added, left, nodes["gain"] / added / (within / left))
         return found
 

@@ -15,7 +15,7 @@ from frametree.errors import DataError
 from frametree.frames.column import Column
 from frametree.runtime.jit import helper, inlined
 from frametree.runtime.primitives import Array, unsigned
-from frametree.targets.base import Target, mean_of_children
+from frametree.targets.base import Target
 from frametree.targets.cells import (
     BINOMIAL,
     OUTCOMES,
@@ -27,7 +27,7 @@ from frametree.targets.cells import (
     Summary,
     W,
 )
-from frametree.targets.figures import Scored
+from frametree.targets.figures import Scored, branch_mean
 from frametree.targets.mean import on_few
 from frametree.targets.reports.rate import RateReport, TrialsReport, log_likelihood
 from frametree.targets.seen import Seen
@@ -147,7 +147,7 @@ class Rate(RateReport, Target):
         from scipy import special
 
         dispersion, row_size = (nodes["linear"][key][:, 0] for key in ("dispersion", "row_size"))
-        within = mean_of_children(parent, nodes["weight"], dispersion[1:])
+        within = branch_mean(parent, nodes["weight"], dispersion[1:])
         added = np.maximum(np.bincount(parent[1:], minlength=len(parent)) - 1, 1)
         fall = nodes["gain"] * nodes["effective"] * row_size
         quasi = special.fdtrc(added, nodes["n"] - added - 1, fall / added / within)

@@ -10,7 +10,7 @@ from frametree.frames.words import counted
 from frametree.nodes.clauses import node_rules
 from frametree.nodes.tree import Tree
 from frametree.options import BESIDE
-from frametree.targets.reports.base import Shown
+from frametree.targets.reports.forms import Shown
 from frametree.views import wording
 from frametree.views.folding import Entry
 

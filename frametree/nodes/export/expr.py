@@ -14,7 +14,7 @@ from frametree.nodes.branches import Branch
 from frametree.nodes.export.cases import Case, as_cases, check_output
 from frametree.nodes.export.text import read_in_polars
 from frametree.nodes.tree import ABOVE, AT_MOST, IN, IS_MISSING, IS_PRESENT, Tree
-from frametree.targets.reports.base import Formula
+from frametree.targets.reports.forms import Formula
 
 _CHAIN = 8  # each `when` nests one deeper, so longer lists are halved
 

@@ -15,7 +15,7 @@ from frametree.nodes.export.text import read_in_sql
 from frametree.nodes.model import Feature
 from frametree.nodes.paths import Allowed, narrowing
 from frametree.nodes.tree import Tree
-from frametree.targets.reports.base import Formula
+from frametree.targets.reports.forms import Formula
 
 
 def where_clauses(tree: Tree, nodes: Iterable[int], dialect: str) -> list[str]:

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import polars as pl
@@ -11,63 +11,14 @@ import polars as pl
 from frametree.errors import OptionError
 from frametree.frames.column import Column
 from frametree.frames.types import ColumnType, Label, label_series
-from frametree.frames.words import figure, level_text, percent
+from frametree.frames.words import level_text, percent
 from frametree.options import Options
 from frametree.runtime.primitives import Array
-from frametree.targets.figures import Cells, Figures, Scored, Segments, Tally
+from frametree.targets.figures import Cells, Figures, Scored, Segments, Tally, branch_mean
+from frametree.targets.reports.forms import Formula, Shown
+from frametree.targets.reports.inference import student_interval, welch_p
 
 Average = Callable[[Array], Array]  # from a figure of every node to that of the rows on show
-Limits = tuple[float, float] | None  # the range that a number is held to, if any
-
-
-class Term(NamedTuple):
-    """One regressor's part in a prediction: `coef * (x - mean)`."""
-
-    name: str
-    coef: float
-    mean: float
-    range: Limits
-
-
-class Formula(NamedTuple):
-    """A number that a node predicts, as exports spell it."""
-
-    constant: float
-    terms: list[Term]
-    range: Limits
-
-
-@dataclass(frozen=True)
-class Shown:
-    """The one figure of a node that pictures compare.
-
-    Attributes:
-        name, word: What it is, in full and in a word.
-        of_rows: From scored rows' targets to the amounts that it averages.
-        spread: Its text has the digits to show differences of this size.
-        from_overall: Bars start at the root's value, not at zero.
-        is_stacked: Every class is on show, and the figure is the rate of the likeliest.
-        is_averaged: It is a figure of groups of rows, and says little of any one.
-        strips: The names of the places that a row's target can take, if it is not on a scale.
-    """
-
-    name: str
-    word: str
-    values: Array
-    of_rows: Callable[[Array], Array] = np.asarray
-    spread: float = np.nan
-    in_percent: bool = False
-    from_overall: bool = False
-    is_stacked: bool = False
-    is_averaged: bool = False
-    strips: tuple[str, ...] = ()
-
-    @property
-    def start(self) -> float:
-        return float(self.values[0]) if self.from_overall else 0
-
-    def text(self, value: float) -> str:
-        return percent(value) if self.in_percent else figure(value, self.spread)
 
 
 @dataclass(frozen=True)
@@ -239,24 +190,12 @@ class Report(ABC):
         return Segments(n, weight, *np.where(n > 0, own, np.nan))
 
     def interval(self, rows: Segments, confidence: float) -> dict[str, Array]:
-        """`ci_low` and `ci_high` of each value: Student's interval."""
-        from scipy import special
-
-        freedom = np.where(rows.effective > 1 + 1e-9, rows.effective - 1, np.nan)
-        half = special.stdtrit(freedom, (1 + confidence) / 2) * np.sqrt(rows.variance / freedom)
-        return {"ci_low": rows.value - half, "ci_high": rows.value + half}
+        """`ci_low` and `ci_high` of each value."""
+        return student_interval(rows.value, rows.variance, rows.effective - 1, confidence)
 
     def change_p(self, before: Segments, after: Segments) -> Array:
-        """The p-value of each change in value: Welch's test."""
-        from scipy import special
-
-        freedom = np.array([before.effective, after.effective]) - 1
-        freedom[freedom <= 1e-9] = np.nan
-        parts, change = [before.variance, after.variance] / freedom, after.value - before.value
-        total = parts.sum(axis=0)
-        pooled = 1 / ((parts / total) ** 2 / freedom).sum(axis=0)
-        p = 2 * special.stdtr(pooled, -np.abs(change) / np.sqrt(total))
-        return np.where(total == 0, is_close(change, 0, np.abs(before.value) / 1e5), p)
+        """The p-value of each change in value."""
+        return welch_p(before, after)
 
     def events(self, nodes: Figures, found: Tally) -> Array:
         """The total, over the scored rows that end at each node, of what a value averages."""
@@ -398,14 +337,9 @@ def is_close(a: Any, b: Any, scale: Any) -> Array:
     return np.abs(a - b) <= 1e-7 * scale
 
 
-def branch_mean(nodes: Figures, values: Array) -> Array:
-    """Each split's weighted mean of `values`, which has one for every node but the root."""
-    weight = nodes.weight[1:]
-    total = np.maximum(nodes.over_children(weight), np.finfo(float).tiny)
-    return nodes.over_children(weight * values) / total
-
-
 def covariance(nodes: Figures, first: Array, second: Array) -> Array:
     """Over each split's branches (down), summed over outcomes (across)."""
-    centres = np.array([branch_mean(nodes, values) for values in first.T]).T
-    return branch_mean(nodes, ((first - centres[nodes.parent[1:]]) * second).sum(axis=1))
+    centres = np.array([branch_mean(nodes.parent, nodes.weight, values) for values in first.T]).T
+    return branch_mean(
+        nodes.parent, nodes.weight, ((first - centres[nodes.parent[1:]]) * second).sum(axis=1)
+    )

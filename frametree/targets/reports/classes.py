@@ -13,7 +13,9 @@ from frametree.frames.types import Label, label_series
 from frametree.frames.words import level_text
 from frametree.runtime.primitives import Array
 from frametree.targets.figures import Cells, Figures, Scored, Segments, Tally
-from frametree.targets.reports.base import Average, Report, Shown, is_close, label_named
+from frametree.targets.reports.base import Average, Report, is_close, label_named
+from frametree.targets.reports.forms import Shown
+from frametree.targets.reports.inference import score_p, wilson_interval
 
 _LEAST_RATE = np.finfo(float).eps  # keeps the log loss finite
 _MOST_LISTED = 20
@@ -114,7 +116,7 @@ class ClassReport(Report):
             "positive": self.typed(np.full(len(at), self._reported)),
             "events": events if self.options.weights else events.round(),
             "rate": rate,
-            **rate_interval(rate, nodes.effective[at] * n / nodes.n[at], confidence),
+            **wilson_interval(rate, nodes.effective[at] * n / nodes.n[at], confidence),
             "lift": rate / rates[0],
             "event_share": events / events.sum(),
         }
@@ -132,16 +134,10 @@ class ClassReport(Report):
         return found._replace(value=rate, variance=rate * (1 - rate))
 
     def interval(self, rows: Segments, confidence: float) -> dict[str, Array]:
-        return rate_interval(rows.value, rows.effective, confidence)
+        return wilson_interval(rows.value, rows.effective, confidence)
 
     def change_p(self, before: Segments, after: Segments) -> Array:
-        """Pearson's test of two rates."""
-        from scipy import special
-
-        a, b = before.effective, after.effective
-        rate, change = (a * before.value + b * after.value) / (a + b), after.value - before.value
-        chi_square = change**2 / (rate * (1 - rate) * (1 / a + 1 / b))
-        return np.where(change == 0, 1.0, special.chdtrc(1, chi_square))
+        return score_p(before, after, lambda rate: rate * (1 - rate))
 
     def events(self, nodes: Figures, found: Tally) -> Array:
         return found.sums[:, self._reported]
@@ -275,18 +271,6 @@ class ClassReport(Report):
 
     def details(self, nodes: Figures, node: int) -> list[str]:
         return [", ".join(map(" ".join, self.likeliest(nodes.rates[node], _MOST_LISTED)))]
-
-
-def rate_interval(rate: Array, size: Array, confidence: float) -> dict[str, Array]:
-    """Wilson's interval."""
-    from scipy import special
-
-    pull = special.ndtri((1 + confidence) / 2) ** 2 / size
-    middle, half = rate + pull / 2, np.sqrt(pull * (rate * (1 - rate) + pull / 4))
-    return {
-        "ci_low": ((middle - half) / (1 + pull)).clip(0, rate),
-        "ci_high": ((middle + half) / (1 + pull)).clip(rate, 1),
-    }
 
 
 def _area(scores: Array, events: Array, weight: Array) -> float:

@@ -12,7 +12,8 @@ from frametree.frames.types import Label
 from frametree.frames.words import figure, level_text
 from frametree.runtime.primitives import Array
 from frametree.targets.figures import Figures, Scored, Segments, Tally
-from frametree.targets.reports.base import Average, Report, Shown, label_named
+from frametree.targets.reports.base import Average, Report, label_named
+from frametree.targets.reports.forms import Shown
 from frametree.targets.reports.mean import MeanReport
 
 
@@ -104,8 +105,7 @@ class EffectReport(MeanReport):
         """The loss; that of the root's effect; and the `outcomes`."""
         at_root = self.errors(nodes, rows._replace(nodes=np.zeros_like(rows.nodes)))
         amounts = self.errors(nodes, rows), at_root, 1 - rows.beside[:, 0], *self.outcomes(rows)
-        sums = [np.bincount(rows.nodes, rows.weight * a, len(nodes)) for a in amounts]
-        return np.array(sums, float).T, 0.0
+        return rows.sums(len(nodes), *amounts), 0.0
 
     def _observed(self, sums: Array) -> Array:
         """The mean of the controls, and of the treated."""

@@ -12,8 +12,9 @@ import numpy as np
 
 from frametree.frames.words import to_digits
 from frametree.runtime.primitives import Array
-from frametree.targets.figures import Figures, Tally
-from frametree.targets.reports.base import Average, Formula, Term, branch_mean, covariance
+from frametree.targets.figures import Figures, Tally, branch_mean
+from frametree.targets.reports.base import Average, covariance
+from frametree.targets.reports.forms import Formula, Term
 from frametree.targets.reports.mean import ALIKE, MeanReport
 
 PER_TERM = ("coef", "se", "mean", "min", "max")
@@ -123,7 +124,9 @@ class LinearReport(MeanReport):
             return (nodes.value[1:] - nodes.value[above] + along)[:, None], coef[1:] - coef[above]
 
         (before, was), (after, now) = steps(old), steps(new)
-        within = branch_mean(new, np.einsum("ni,nij,nj->n", was, covariances[1:], now))
+        within = branch_mean(
+            new.parent, new.weight, np.einsum("ni,nij,nj->n", was, covariances[1:], now)
+        )
         return covariance(new, before, after) + within
 
     def outcome(self, nodes: Figures, average: Average, leaf: int | None) -> list[str]:

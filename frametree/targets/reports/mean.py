@@ -10,7 +10,9 @@ from frametree.frames.column import Column
 from frametree.frames.words import figure
 from frametree.runtime.primitives import Array
 from frametree.targets.figures import Cells, Figures, Scored, Tally
-from frametree.targets.reports.base import Average, Report, Shown
+from frametree.targets.reports.base import Average, Report
+from frametree.targets.reports.forms import Shown
+from frametree.targets.reports.inference import student_interval
 
 ALIKE = 1e-9  # the relative change in a prediction that is let pass
 
@@ -50,13 +52,8 @@ class MeanReport(Report):
         return nodes.value, nodes.sd / np.sqrt(np.where(size > 1, size - 1, np.nan))
 
     def segment_columns(self, nodes: Figures, at: Array, confidence: float) -> dict[str, Any]:
-        """Student's interval."""
-        from scipy import special
-
         freedom = self._freedom(nodes)[at]
-        freedom = np.where(freedom > 1e-9, freedom, np.nan)
-        half = special.stdtrit(freedom, (1 + confidence) / 2) * nodes.sd[at] / np.sqrt(freedom)
-        return {"ci_low": nodes.value[at] - half, "ci_high": nodes.value[at] + half}
+        return student_interval(nodes.value[at], nodes.sd[at] ** 2, freedom, confidence)
 
     def _freedom(self, nodes: Figures) -> Array:
         return nodes.effective - 1
@@ -79,9 +76,8 @@ class MeanReport(Report):
         """The error's square, its size and itself; then the target less the root's mean."""
         w, y = rows.weight, rows.y - nodes.value[0]
         error = self.predict(nodes, rows.nodes, rows.x) - rows.y
-        amounts = error * error, np.abs(error), error, y
-        sums = np.array([np.bincount(rows.nodes, w * a, len(nodes)) for a in amounts], float)
-        return sums.T, float(w @ (y - w @ y / (w.sum() or 1)) ** 2)
+        sums = rows.sums(len(nodes), error * error, np.abs(error), error, y)
+        return sums, float(w @ (y - w @ y / (w.sum() or 1)) ** 2)
 
     def overall(self, nodes: Figures, found: Tally) -> dict[str, float]:
         total = found.weight.sum()

@@ -11,8 +11,9 @@ import numpy as np
 from frametree.frames.words import figure, percent
 from frametree.runtime.primitives import Array
 from frametree.targets.figures import Figures, Scored, Segments, Tally
-from frametree.targets.reports.base import Average, Shown
-from frametree.targets.reports.classes import rate_interval
+from frametree.targets.reports.base import Average
+from frametree.targets.reports.forms import Shown
+from frametree.targets.reports.inference import poisson_interval, score_p, wilson_interval
 from frametree.targets.reports.mean import MeanReport
 
 
@@ -75,23 +76,11 @@ class RateReport(MeanReport):
         return found._replace(value=rate, variance=self._variance(rate), effective=size)
 
     def interval(self, rows: Segments, confidence: float) -> dict[str, Array]:
-        """The score interval, which for trials is Wilson's."""
-        from scipy import special
-
-        if self.is_bounded:
-            return rate_interval(rows.value, rows.effective, confidence)
-        pull = special.ndtri((1 + confidence) / 2) ** 2 / rows.effective
-        high = rows.value + pull / 2 + np.sqrt(pull * (rows.value + pull / 4))
-        return {"ci_low": rows.value**2 / high, "ci_high": high}
+        interval = wilson_interval if self.is_bounded else poisson_interval
+        return interval(rows.value, rows.effective, confidence)
 
     def change_p(self, before: Segments, after: Segments) -> Array:
-        """The score test of two rates."""
-        from scipy import special
-
-        a, b = before.effective, after.effective
-        rate, change = (a * before.value + b * after.value) / (a + b), after.value - before.value
-        chi_square = change**2 / (self._variance(rate) * (1 / a + 1 / b))
-        return np.where(change == 0, 1.0, special.chdtrc(1, chi_square))
+        return score_p(before, after, self._variance)
 
     def segment_columns(self, nodes: Figures, at: Array, confidence: float) -> dict[str, Any]:
         rows = self.segments(nodes).take(at)
@@ -121,8 +110,7 @@ class RateReport(MeanReport):
         """The deviance, that of the root's rate, and the rate less the root's."""
         at_root = self.errors(nodes, rows._replace(nodes=np.zeros_like(rows.nodes)))
         amounts = self.errors(nodes, rows), at_root, rows.y - nodes.value[0]
-        sums = [np.bincount(rows.nodes, rows.weight * a, len(nodes)) for a in amounts]
-        return np.array(sums, float).T, 0.0
+        return rows.sums(len(nodes), *amounts), 0.0
 
     def events(self, nodes: Figures, found: Tally) -> Array:
         return _whole(super().events(nodes, found)).clip(0)

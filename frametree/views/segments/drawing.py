@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from frametree.analysis.rules import segment_rules, segments
 from frametree.frames.words import level_text
 from frametree.runtime.primitives import Array
-from frametree.targets.reports.classes import rate_interval
+from frametree.targets.reports.inference import wilson_interval
 from frametree.views import wording
 from frametree.views.drawing.canvas import Canvas, figure_of
 from frametree.views.drawing.lettering import Block, block, height_of, width_of
@@ -111,7 +111,7 @@ def _sorted(measure: Measure) -> pl.DataFrame:
         rates = [end.average(tree, tree.rates)[k] for end, k in zip(ends, predicted, strict=True)]
         size = tree.effective[nodes] * table["n"].to_numpy() / tree.n[nodes].clip(1)
         figures = {"value": np.array(rates), "overall": tree.rates[0, predicted]}
-        figures |= rate_interval(figures["value"], size.clip(1), _CONFIDENCE)
+        figures |= wilson_interval(figures["value"], size.clip(1), _CONFIDENCE)
     elif measure.word in table.columns:
         figures["value"] = table[measure.word].to_numpy()
     else:  # the table has the mean of rows that fit no branch, but not their spread

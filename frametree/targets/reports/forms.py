@@ -1,0 +1,62 @@
+"""The forms in which a target hands a node's prediction to exports and to pictures."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from frametree.frames.words import figure, percent
+from frametree.runtime.primitives import Array
+
+Limits = tuple[float, float] | None  # the range that a number is held to, if any
+
+
+class Term(NamedTuple):
+    """One regressor's part in a prediction: `coef * (x - mean)`."""
+
+    name: str
+    coef: float
+    mean: float
+    range: Limits
+
+
+class Formula(NamedTuple):
+    """A number that a node predicts, as exports spell it."""
+
+    constant: float
+    terms: list[Term]
+    range: Limits
+
+
+@dataclass(frozen=True)
+class Shown:
+    """The one figure of a node that pictures compare.
+
+    Attributes:
+        name, word: What it is, in full and in a word.
+        of_rows: From scored rows' targets to the amounts that it averages.
+        spread: Its text has the digits to show differences of this size.
+        from_overall: Bars start at the root's value, not at zero.
+        is_stacked: Every class is on show, and the figure is the rate of the likeliest.
+        is_averaged: It is a figure of groups of rows, and says little of any one.
+        strips: The names of the places that a row's target can take, if it is not on a scale.
+    """
+
+    name: str
+    word: str
+    values: Array
+    of_rows: Callable[[Array], Array] = np.asarray
+    spread: float = np.nan
+    in_percent: bool = False
+    from_overall: bool = False
+    is_stacked: bool = False
+    is_averaged: bool = False
+    strips: tuple[str, ...] = ()
+
+    @property
+    def start(self) -> float:
+        return float(self.values[0]) if self.from_overall else 0
+
+    def text(self, value: float) -> str:
+        return percent(value) if self.in_percent else figure(value, self.spread)
