@@ -76,3 +76,9 @@ def suggestion(name: str, known: Iterable[str]) -> str:
     if close:
         return f"Did you mean {folded[close[0]]!r}?"
     return f"Choose from {listing(list(folded.values()), 12)}."
+
+
+def warn_left_out(rows: int, lacking: str) -> None:
+    """Say how many rows, if any, were left out for having no value in a column."""
+    if rows:
+        warn(f"Left out {rows:,} row{'s' * (rows > 1)} with no {lacking!r}.")

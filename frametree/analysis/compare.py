@@ -8,13 +8,12 @@ import numpy as np
 from frametree.analysis.grafts import beneath
 from frametree.analysis.rules import listed_nodes, segment_rules
 from frametree.analysis.tables import Columns, unused_name
-from frametree.errors import DataError, OptionError, listing, warn
+from frametree.errors import DataError, OptionError, listing, warn_left_out
 from frametree.frames.column import Column, sorted_labels
 from frametree.frames.frame import Frame
 from frametree.frames.sources import Source
 from frametree.frames.text import read_as
 from frametree.frames.types import TEXT, ColumnType, Label, label_series
-from frametree.frames.words import counted
 from frametree.grow.recount import recount
 from frametree.nodes.branches import Branch
 from frametree.nodes.model import Feature
@@ -57,8 +56,7 @@ def between_levels(
     kind, labels = _levels(source, by)
     branches = [Branch(Feature(by, kind, "level"), IN, [label], False) for label in labels]
     target, found = _measured(source, beneath(tree, branches, [len(tree)] * len(labels)), amounts)
-    if found.n[0]:
-        warn(f"Left out {counted(int(found.n[0]), 'row', 'rows')} with no {by!r}.")
+    warn_left_out(int(found.n[0]), by)
     places = 1 + np.arange(len(labels) * len(tree)).reshape(len(labels), -1)
     filled = found.n[places].any(axis=1)
     places, labels = places[filled], [labels[k] for k in np.flatnonzero(filled)]

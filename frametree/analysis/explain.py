@@ -11,7 +11,7 @@ from frametree.nodes.predictions import predicted_values
 from frametree.nodes.routing import route, used_columns
 from frametree.nodes.tree import Tree
 from frametree.runtime.primitives import Array
-from frametree.runtime.workers import offsets, stretches
+from frametree.runtime.stretches import offsets, stretches
 
 
 def reasons(source: Source, tree: Tree) -> Columns:

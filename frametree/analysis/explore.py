@@ -10,7 +10,7 @@ from frametree.analysis.groups import Groups, counter, group, series_of
 from frametree.analysis.tables import Columns, unused_name
 from frametree.engines.groupby import ByValue
 from frametree.engines.opening import open_rows
-from frametree.errors import DataError, listing, one_warning, warn
+from frametree.errors import DataError, listing, one_warning, warn, warn_left_out
 from frametree.frames.frame import Frame
 from frametree.frames.keys import HIGHEST, column_of, keys_of
 from frametree.frames.readers import UnsupportedColumn
@@ -142,8 +142,7 @@ def _check_classes(whole: Groups, target: str) -> None:
             f"Information gain needs classes, and {target!r} has {count:,} distinct values. "
             f"Bin it or, for a quantity, use rank_splits(data, fit_tree(data, {target!r}))."
         )
-    if lost := int(whole.sums["n"][is_missing].sum()):
-        warn(f"Left out {lost:,} row{'s' * (lost > 1)} with no {target!r}.")
+    warn_left_out(int(whole.sums["n"][is_missing].sum()), target)
 
 
 def _best_cuts(source: Source, roles: Roles, names: list[str]) -> dict[str, Any]:

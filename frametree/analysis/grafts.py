@@ -7,7 +7,7 @@ import numpy as np
 
 from frametree.nodes.branches import Branch
 from frametree.nodes.tree import Tree
-from frametree.runtime.workers import offsets
+from frametree.runtime.stretches import offsets
 
 
 def beneath(tree: Tree, branches: Sequence[Branch], sizes: Sequence[int]) -> Tree:

@@ -17,7 +17,7 @@ from frametree.runtime.primitives import Array
 def credits(tree: Tree, data: Any = None, tolerance: float = NEAR_TIE) -> Columns:
     names = [feature.name for feature in tree.model.features]
     inner = np.flatnonzero(~tree.is_leaf)
-    column, saved = tree.split_feature, np.nan_to_num(tree.gain * tree.share)
+    column, saved = tree.split_feature, tree.saved
     gain = np.bincount(column[inner], saved[inner], len(names)).astype(float)
     credit, left, lost = np.zeros(len(names)), saved.copy(), np.zeros(len(names), np.int64)
 

@@ -40,8 +40,7 @@ class Review:
     @cached_property
     def is_checked(self) -> bool:
         """Whether the rows are other than the tree's own."""
-        was, now = (np.c_[t.n, t.target.node_values(t)] for t in (self.tree, self.refitted))
-        return not np.allclose(was, now, rtol=1e-9, atol=0)
+        return not self.tree.has_figures_of(self.refitted)
 
     @cached_property
     def tally(self) -> Tally:

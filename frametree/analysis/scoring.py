@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from frametree.errors import DataError, warn
+from frametree.errors import DataError, warn_left_out
 from frametree.frames.frame import Frame
 from frametree.frames.sources import Source
 from frametree.nodes.model import Feature
@@ -24,7 +24,7 @@ def score(frame: Frame, tree: Tree, roles: Roles) -> Scored:
     column = conform(chunk.target, Feature(target.name, target.type, target.read_as))
     y = target.observed(column, chunk.order)
     y, beside = target.paired(y, None if chunk.beside is None else chunk.beside.take(chunk.order))
-    n = chunk.kept(chunk.counts) if len(chunk.counts) else np.ones(len(y))
+    n = chunk.n
     weight = n * chunk.kept(chunk.weights) if len(chunk.weights) else n
     x = list(map(chunk.kept, regressor_values(frame, tree)))
     nodes = chunk.kept(route(frame, tree))
@@ -50,8 +50,7 @@ def sum_scored(
             f"The data has no rows with a value for {roles.target!r} and a weight above zero. "
             "Check the filters that made it."
         )
-    if lost:
-        warn(f"Left out {lost:,} row{'s' * (lost > 1)} with no {roles.target!r}.")
+    warn_left_out(lost, roles.target)
     return total
 
 

@@ -5,17 +5,16 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from frametree.errors import OptionError
-from frametree.frames.output import to_library
+from frametree.frames.output import polars_series, to_library
 
 Columns = dict[str, Any]
 
 
 def table(columns: Mapping[str, Any], library: str) -> Any:
     """A table from Series, arrays and lists of text. NaN becomes null."""
-    return to_library({name: _series(values) for name, values in columns.items()}, library)
+    return to_library({name: polars_series(values) for name, values in columns.items()}, library)
 
 
 def one_row(figures: Mapping[str, float], library: str) -> Any:
@@ -43,9 +42,3 @@ def whole_number(name: str, value: Any, least: int) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise OptionError(f"{name}={value!r} is not allowed. Give a whole number, {least} or more.")
     return int(value)
-
-
-def _series(values: Any) -> pl.Series:
-    if isinstance(values, np.ndarray):
-        return pl.Series(values, nan_to_null=True)
-    return values if isinstance(values, pl.Series) else pl.Series(values, dtype=pl.String)

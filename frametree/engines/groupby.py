@@ -15,7 +15,8 @@ from frametree.nodes.partition import SplitTable, branches_taken
 from frametree.prepare.plan import Block
 from frametree.prepare.units import Units
 from frametree.runtime.primitives import Array
-from frametree.runtime.workers import Workers, offsets, stretches
+from frametree.runtime.stretches import offsets, stretches
+from frametree.runtime.workers import Workers
 from frametree.targets.base import Target
 from frametree.targets.cells import Summary
 

@@ -27,9 +27,8 @@ def is_instance(data: object, module: str, name: str) -> bool:
 
 
 def _is_string(dtype: Any) -> bool:
-    return (
-        not isinstance(dtype, np.dtype) and str(dtype).lower().removeprefix("large_")[:3] == "str"
-    )
+    name = "" if isinstance(dtype, np.dtype) else str(dtype)
+    return bool(re.match(r"(?i)(large_)?str(ing|$)", name))
 
 
 def library_of(data: object) -> str:

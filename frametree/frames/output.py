@@ -22,7 +22,7 @@ def to_library(columns: pl.DataFrame | Mapping[str, Values], library: str) -> An
         import pandas as pd
 
         return pd.DataFrame({name: _nullable(v) for name, v in columns.items()}, copy=False)
-    series = {name: _series(values) for name, values in columns.items()}
+    series = {name: polars_series(values) for name, values in columns.items()}
     if library == "pyarrow":
         return pa.table({name: _to_arrow(values) for name, values in series.items()})
     return pl.DataFrame(series)
@@ -66,7 +66,7 @@ def _fits_numpy(series: pl.Series) -> bool:
     return series.dtype in (pl.Float64, pl.Int64, pl.Boolean)
 
 
-def _series(values: Values) -> pl.Series:
+def polars_series(values: Values) -> pl.Series:
     if isinstance(values, pl.Series):
         return values
     if isinstance(values, list):

@@ -10,14 +10,24 @@ from frametree.engines.rows import Rows, UnitTally
 from frametree.frames.keys import HIGHEST, key_floats
 from frametree.frames.types import Label
 from frametree.grow.clustering import count_units
-from frametree.grow.loop import Grown
+from frametree.grow.grown import Grown
 from frametree.nodes import partition as p
 from frametree.nodes.cuts import exact_cut, float_cuts
 from frametree.nodes.paths import possible_orders
-from frametree.nodes.tree import ABOVE, AT_MOST, IN, IS_MISSING, IS_PRESENT, NONE, NOT_IN, Tree
+from frametree.nodes.tree import (
+    ABOVE,
+    AT_MOST,
+    IN,
+    IS_MISSING,
+    IS_PRESENT,
+    NONE,
+    NOT_IN,
+    Tree,
+    tiers,
+)
 from frametree.prepare.plan import Plan
 from frametree.runtime.primitives import Array
-from frametree.runtime.workers import offsets
+from frametree.runtime.stretches import offsets
 
 _EXACT_IN_FLOAT = 2**52  # integers up to this size, and their halves
 
@@ -64,8 +74,7 @@ def _unit_tallies(rows: Rows, grown: Grown, nodes: Array, centres: Array) -> lis
 
 
 def _depth_first(parent: Array, depth: Array) -> Array:
-    by_depth = np.argsort(depth, kind="stable")
-    levels = np.split(by_depth, np.flatnonzero(np.diff(depth[by_depth])) + 1)[1:]
+    levels = tiers(depth)[1:]
     size = np.ones(len(parent), np.int64)
     for level in reversed(levels):
         np.add.at(size, parent[level], size[level])

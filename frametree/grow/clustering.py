@@ -14,7 +14,7 @@ from frametree.prepare.plan import Plan
 from frametree.prepare.units import MOST_BLOCKS
 from frametree.runtime.jit import fitting
 from frametree.runtime.primitives import Array
-from frametree.runtime.workers import offsets
+from frametree.runtime.stretches import offsets
 from frametree.search.evidence import statistic
 from frametree.search.params import SearchParams
 from frametree.targets.base import Target

@@ -11,7 +11,7 @@ from frametree.nodes import partition as p
 from frametree.prepare.plan import Plan
 from frametree.runtime.jit import fitting
 from frametree.runtime.primitives import Array, clear, mix
-from frametree.runtime.workers import offsets
+from frametree.runtime.stretches import offsets
 from frametree.search.best import best_splits, each_column
 from frametree.search.evidence import SURE, cut_evidence, grouping_evidence
 from frametree.search.params import BY_P_VALUE, SearchParams

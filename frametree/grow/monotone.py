@@ -14,7 +14,7 @@ from frametree.nodes import partition as p
 from frametree.nodes.model import Model
 from frametree.nodes.tree import AT_MOST, IN, Tree
 from frametree.runtime.primitives import Array
-from frametree.runtime.workers import offsets
+from frametree.runtime.stretches import offsets
 from frametree.search.splits import Frontier
 from frametree.targets.base import Target
 from frametree.targets.cells import LEAST, MARGIN, MOST, Summary

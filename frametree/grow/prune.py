@@ -8,7 +8,7 @@ import numpy as np
 
 from frametree.grow.corrections import ROOMY
 from frametree.grow.joining import with_levels_joined
-from frametree.nodes.tree import NONE, Tree, stop_code
+from frametree.nodes.tree import NONE, Tree, stop_code, tiers
 from frametree.runtime.primitives import Array
 
 
@@ -54,11 +54,11 @@ def by_leaves(tree: Tree, max_leaves: int) -> Tree:
     """The subtree of least loss with at most so many leaves, and the fewest on a tie."""
     loss, slack = tree.loss, 1e-9 * tree.loss[0]
     # After a refit, rows may stop at an inner node. Their loss stays whether or not it is split.
-    stopped = loss - _saved(tree) - np.bincount(tree.parent[1:], loss[1:], len(tree))
+    stopped = loss - tree.saved - np.bincount(tree.parent[1:], loss[1:], len(tree))
     spare = np.full(
         len(tree), min(max_leaves, len(tree))
     )  # the most leaves that each node's subtree can have
-    for level in _levels(tree)[1:]:
+    for level in tiers(tree.depth)[1:]:
         spare[level] = spare[tree.parent[level]] - tree.branches[tree.parent[level]] + 1
     # least[node][k] is the least loss of its subtree with at most k + 1 leaves.
     least: dict[int, Array] = {}
@@ -106,19 +106,10 @@ def _combine(a: Array, b: Array, size: int, slack: float) -> tuple[Array, Array]
     return best, share
 
 
-def _saved(tree: Tree) -> Array:
-    """The loss that each split saves, per row of the whole tree."""
-    return np.nan_to_num(tree.gain * tree.share)
-
-
-def _levels(tree: Tree) -> list[Array]:
-    return np.split(np.argsort(tree.depth, kind="stable"), np.bincount(tree.depth).cumsum()[:-1])
-
-
 def complexities(tree: Tree) -> Array:
     """The least cp at which each split is pruned: the loss it saves a leaf, over the root's."""
     loss, branches = tree.loss.tolist(), tree.branches.tolist()
-    saved = _saved(tree).tolist()
+    saved = tree.saved.tolist()
     own, parent = np.zeros(len(tree)), tree.parent.tolist()
     # Each node's heap holds the links beneath it, strongest first. A link that is stronger than
     # the split above it can only fall with that split, so the two merge.
@@ -134,7 +125,7 @@ def complexities(tree: Tree) -> Array:
         for link in small:
             heapq.heappush(large, link)
         heaps[parent[node]] = large
-    for level in _levels(tree)[1:]:
+    for level in tiers(tree.depth)[1:]:
         own[level] = np.minimum(own[level], own[tree.parent[level]])
     return np.where(tree.is_leaf, np.nan, np.maximum(own, 0))
 
@@ -155,7 +146,7 @@ def by_error(tree: Tree, as_leaf: Array, stopped: Array) -> Tree:
     `as_leaf` is each node's error on all the rows that reach it, `stopped` on those that end there.
     """
     error, chosen = stopped.astype(float), np.zeros(len(tree), bool)
-    for level in reversed(_levels(tree)):
+    for level in reversed(tiers(tree.depth)):
         chosen[level] = as_leaf[level] <= error[level] * (1 + 1e-9)
         if level[0]:
             np.add.at(error, tree.parent[level], np.minimum(as_leaf[level], error[level]))

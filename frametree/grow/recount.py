@@ -23,7 +23,8 @@ from frametree.prepare.roles import Roles
 from frametree.prepare.target import plan_target
 from frametree.runtime.jit import fitting
 from frametree.runtime.primitives import Array
-from frametree.runtime.workers import SERIAL, offsets
+from frametree.runtime.stretches import offsets
+from frametree.runtime.workers import SERIAL
 from frametree.targets.cells import N, Summary
 
 _GOING = 2
@@ -105,8 +106,7 @@ def recount(
 
 def _whose_rows(old: Tree, new: Tree) -> str:
     """A refit's rows are taken to be held out, unless they might hold all the training rows."""
-    was, now = (np.c_[tree.n, tree.target.node_values(tree)] for tree in (old, new))
-    if np.allclose(was, now, rtol=1e-9, atol=0):
+    if old.has_figures_of(new):
         return old.model.rows
     return "held-out" if old.model.rows == "training" and (new.n < old.n).any() else "refitted"
 

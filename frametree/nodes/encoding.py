@@ -15,7 +15,7 @@ from frametree.nodes.branches import Branch
 from frametree.nodes.partition import SplitTable, blank_tests
 from frametree.nodes.tree import AT_MOST, IN, NONE, NOT_IN
 from frametree.runtime.primitives import Array
-from frametree.runtime.workers import stretches
+from frametree.runtime.stretches import stretches
 
 
 class Branches(NamedTuple):

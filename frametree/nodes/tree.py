@@ -9,7 +9,7 @@ import numpy as np
 from frametree.errors import OptionError
 from frametree.nodes.model import Model
 from frametree.runtime.primitives import Array
-from frametree.runtime.workers import offsets
+from frametree.runtime.stretches import offsets
 from frametree.targets.base import Target
 from frametree.targets.figures import Figures
 
@@ -100,6 +100,16 @@ class Tree(Figures):
             last = last[last]
         return last + 1
 
+    @property
+    def saved(self) -> Array:
+        """The loss that each split saves, per row of the whole tree."""
+        return np.nan_to_num(self.gain * self.share)
+
+    def has_figures_of(self, other: "Tree") -> bool:
+        """Whether two trees of one shape seem to have been measured on the same rows."""
+        own, others = (np.c_[tree.n, tree.target.node_values(tree)] for tree in (self, other))
+        return np.allclose(own, others, rtol=1e-9, atol=0)
+
     @cached_property
     def listed_levels(self) -> dict[str, set[Any]]:
         """The levels of each column that some branch lists."""
@@ -167,3 +177,9 @@ class Tree(Figures):
 
 
 ARRAYS = tuple(field.name for field in fields(Tree) if field.name not in ("model", "linear"))
+
+
+def tiers(depth: Array) -> list[Array]:
+    """The nodes at each depth, from the top down."""
+    order = np.argsort(depth, kind="stable")
+    return np.split(order, np.flatnonzero(np.diff(depth[order])) + 1)

@@ -53,6 +53,16 @@ class Chunk:
     def kept(self, values: Array) -> Array:
         return values if len(values) == len(self.order) else values[self.order]
 
+    @property
+    def kept_counts(self) -> Array | None:
+        """None if each row counts once."""
+        return self.kept(self.counts) if len(self.counts) else None
+
+    @property
+    def n(self) -> Array:
+        """How many times each kept row counts."""
+        return self.kept(self.counts) if len(self.counts) else np.ones(len(self.order))
+
 
 def read_chunk(frame: Frame, roles: Roles, workers: Workers) -> Chunk:
     if frame.height > MAX_ROWS_IN_MEMORY:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from frametree.errors import DataError, one_warning, warn
+from frametree.errors import DataError, one_warning, warn, warn_left_out
 from frametree.frames.column import Column, sorted_labels
 from frametree.frames.misread import misread
 from frametree.frames.types import INTEGER, Label
@@ -111,11 +111,7 @@ def make_plan(profile: DataProfile, roles: Roles) -> Plan:
     usable, notes, advice = screened(profile, roles)
     for line in (*notes, *advice):
         warn(line)
-    if profile.untargeted:
-        warn(
-            f"Left out {profile.untargeted:,} row{'s' * (profile.untargeted > 1)} "
-            f"with no {roles.target!r}."
-        )
+    warn_left_out(profile.untargeted, roles.target)
     nominal = {
         n for n, seen in profile.features.items() if seen.labels is not None and not seen.ordered
     }

@@ -114,7 +114,7 @@ def profile_of(chunk: Chunk, roles: Roles, workers: Workers = SERIAL) -> DataPro
     y, extremes = chunk.kept(target.to_floats()) if target.type.is_number else None, np.empty(0)
     ranges[roles.target] = Range() if y is None else Range.of(y)
     if y is not None and roles.features and roles.options.max_p is not None:
-        extremes = _extremes(y, chunk.kept(chunk.counts) if len(chunk.counts) else None)
+        extremes = _extremes(y, chunk.kept_counts)
     if needs_labels(roles.options, y):
         target = target.to_levels()
     features = [name for name in roles.features if name in chunk.columns]
@@ -196,8 +196,7 @@ def _see_exactly(column: Column, chunk: Chunk) -> tuple[ColumnProfile, Counter[L
     """The column with only the levels that rows have, and the rows of the first of those."""
     if column.labels is None:
         return _see(column, chunk), Counter()
-    counts = chunk.kept(chunk.counts) if len(chunk.counts) else None
-    rows = rows_by_code(chunk.kept(column.values), counts)
+    rows = rows_by_code(chunk.kept(column.values), chunk.kept_counts)
     used = {column.labels[k]: int(rows[k]) for k in np.flatnonzero(rows)[: MAX_LEVELS + 1].tolist()}
     seen = ColumnProfile(
         column.type, dict.fromkeys(used), column.ordered, column.declared, rows.sum()

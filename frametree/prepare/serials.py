@@ -39,7 +39,7 @@ class Serials(NamedTuple):
             is_named = _is_surely_named(name) or _PERHAPS.search(name.strip())
             if is_named and column.type.is_number and column.labels is None:
                 x = chunk.kept(column.to_floats())
-                counts = chunk.kept(chunk.counts) if len(chunk.counts) else np.ones(len(x))
+                counts = chunk.n
                 x, counts = x[np.isfinite(x)], counts[np.isfinite(x)]
                 some = Least.of(hashed(x), [x, counts], np.uint64(2**64 - 1), _SAMPLED)
                 found[name] = Serials(some, Range.of(x), float(counts.sum()))

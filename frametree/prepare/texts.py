@@ -35,7 +35,7 @@ def count_texts(chunk: Chunk, roles: Roles, workers: Workers = SERIAL) -> dict[s
     """The texts of each column whose reading is yet to be settled."""
     if roles.findings is not None:
         return {}
-    counts = chunk.kept(chunk.counts) if len(chunk.counts) else None
+    counts = chunk.kept_counts
     wanted = {*roles.features, *(roles.regressors or ()), roles.target, roles.options.time}
     wanted |= {name for name in roles.clues if not _names_units(name, roles)}
     wanted -= {*roles.nominal, *roles.options.readings}

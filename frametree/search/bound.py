@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from frametree.engines.compiled.bins import CLOSED, LIVE, SINGLE, SKIPPED, UNBINNED, Batch, Codes
+from frametree.engines.compiled.bins import CLOSED, LIVE, SINGLE, SKIPPED, UNBINNED, Batch
+from frametree.engines.compiled.codes import Codes
 from frametree.runtime.jit import helper, inlined
 from frametree.runtime.primitives import Array, clear, mix, unsigned
 from frametree.search.cuts import keep_sides, sweep

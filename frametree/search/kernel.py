@@ -3,7 +3,8 @@
 from typing import NamedTuple
 
 from frametree.engines.compiled.bin_kernels import Coded, ValueWork, bin_rows, fold_node, value_rows
-from frametree.engines.compiled.bins import Batch, Codes, Values, lay_out
+from frametree.engines.compiled.bins import Batch, Values, lay_out
+from frametree.engines.compiled.codes import Codes
 from frametree.engines.compiled.subtraction import KeptBins
 from frametree.runtime.jit import fitting, inlined
 from frametree.runtime.primitives import Array, claim, clear

@@ -8,7 +8,7 @@ from frametree.engines.compiled.bin_kernels import ValueWork
 from frametree.engines.compiled.bins import Batch, Values, segment_sizes
 from frametree.engines.compiled.rows import CompiledRows
 from frametree.runtime.primitives import Array
-from frametree.runtime.workers import runs
+from frametree.runtime.stretches import runs
 from frametree.search.bound import Asked, SearchState
 from frametree.search.kernel import EVERY_STEP, Room, take_steps
 from frametree.search.params import SearchParams

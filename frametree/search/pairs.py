@@ -8,7 +8,7 @@ from frametree.engines.rows import GROUPS, Margin, Rows, quartiles
 from frametree.frames.keys import HIGHEST
 from frametree.limits import MAX_PAIR_COLUMNS
 from frametree.runtime.primitives import Array
-from frametree.runtime.workers import offsets
+from frametree.runtime.stretches import offsets
 from frametree.search.evidence import chi_square_evidence, statistic
 from frametree.search.params import SearchParams, large_enough
 from frametree.search.splits import Frontier

@@ -2,7 +2,8 @@
 
 import math
 
-from frametree.engines.compiled.bins import SKIPPED, Batch, Codes, Values
+from frametree.engines.compiled.bins import SKIPPED, Batch, Values
+from frametree.engines.compiled.codes import Codes
 from frametree.runtime.jit import helper, inlined
 from frametree.search.bound import Asked, SearchState
 from frametree.search.cuts import keep_sides, scan

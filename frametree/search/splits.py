@@ -11,7 +11,7 @@ from frametree.nodes import partition as p
 from frametree.nodes.partition import SplitTable, blank_tests
 from frametree.runtime.jit import helper, inlined
 from frametree.runtime.primitives import Array, mix
-from frametree.runtime.workers import offsets
+from frametree.runtime.stretches import offsets
 from frametree.search.evidence import SURE, cut_evidence, grouping_evidence, statistic
 from frametree.search.levels import group_levels
 from frametree.search.params import BY_GAIN, BY_P_VALUE, BY_RATIO, SearchParams

@@ -15,7 +15,7 @@ from frametree.engines.compiled.bins import (
 )
 from frametree.engines.compiled.subtraction import KeptBins
 from frametree.runtime.primitives import Array
-from frametree.runtime.workers import runs
+from frametree.runtime.stretches import runs
 from frametree.search.bound import Asked, SearchState
 from frametree.search.kernel import BOUND, REFINE, Room, take_steps
 from frametree.search.params import SearchParams

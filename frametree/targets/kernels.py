@@ -35,6 +35,17 @@ def narrow(layout: Layout) -> Layout:
 
 
 @inlined
+def is_rate(layout: Layout) -> bool:
+    return layout.kind < EFFECT
+
+
+@inlined
+def of_rate(layout: Layout) -> Layout:
+    """The same for a rate, whose kinds all sum a row alike."""
+    return Layout(POISSON, 1, 0, layout.weighted, 8, layout.w2)
+
+
+@inlined
 def row_cell(
     layout: Layout, response: Response, centre: Array, row: int, out: Array
 ) -> tuple[float, float, float, float, float]:
@@ -43,7 +54,7 @@ def row_cell(
     w, y = n, response.y[unsigned(row)]
     residual = y - centre[0]
     if layout.width > 4:
-        if layout.kind < EFFECT:
+        if is_rate(layout):
             each = response.weights[unsigned(row)] if layout.weighted else 1.0
             w, a, b = rate.fill(response.beside, row, n * each, n * each * each, out)
             return 0.0, n, w, a, b
@@ -128,7 +139,7 @@ def value(layout: Layout, cell: Array, slot: int) -> Any:
 @inlined
 def value_unit(layout: Layout, node: NodeStats) -> float:
     """About how far the values of a node's rows lie apart, if it has one outcome."""
-    usual = node.total[OUTCOMES] / node.total[W] if layout.kind < EFFECT else 1.0
+    usual = node.total[OUTCOMES] / node.total[W] if is_rate(layout) else 1.0
     return float(np.sqrt(max(node.loss / node.total[W] * usual, 1e-300)))
 
 
@@ -240,7 +251,7 @@ def bound(layout: Layout, node: NodeStats, before: Array, through: Array, work: 
         return linear.bound(layout.terms, node.total, before, through, work)
     if layout.kind == EFFECT:
         return effect.bound(node.total, before, through)
-    if layout.kind < EFFECT:
+    if is_rate(layout):
         return rate.bound(layout.kind, node, before, through)
     return classes.bound(layout, node, before, through, work)
 
@@ -252,7 +263,7 @@ def node_stats(layout: Layout, total: Array, shape: Array, work: Work) -> NodeSt
         return classes.node_stats(layout, total, whole, rows, shape)
     if layout.kind == EFFECT:
         return effect.node_stats(total, whole, rows, shape)
-    if layout.kind < EFFECT:
+    if is_rate(layout):
         return rate.node_stats(layout.kind, total, whole, shape)
     return mean.node_stats(total, whole, rows, shape)
 
@@ -283,7 +294,7 @@ def robust_statistic(
         return classes.robust_statistic(layout, node, groups, plain)
     if layout.kind == EFFECT:
         return min(plain, effect.robust_statistic(layout, node, groups))
-    if layout.kind < EFFECT:
+    if is_rate(layout):
         return rate.robust_statistic(layout.kind, node, groups, gain, plain)
     welch = _welch_statistic(layout, node, groups, gain, work)
     if layout.kind == LINEAR:

@@ -97,7 +97,7 @@ def outline(tree: Tree, max_leaves: int | None, top: int = 0) -> list[Entry]:
 def _open_best(tree: Tree, max_leaves: int, top: int) -> dict[int, list[list[int]]]:
     """The splits that lead to the largest fall in loss, each with its branches on show."""
     # A split is worth its own fall, or half of a child's worth: an XOR's first split has no fall.
-    worth, parent = np.nan_to_num(tree.gain * tree.share).tolist(), tree.parent.tolist()
+    worth, parent = tree.saved.tolist(), tree.parent.tolist()
     for node in range(len(tree) - 1, 0, -1):
         worth[parent[node]] = max(worth[parent[node]], worth[node] / 2)
     opened: dict[int, list[list[int]]] = {}

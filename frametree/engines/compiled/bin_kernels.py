@@ -1,17 +1,17 @@
-"""The compiled engine's loops over rows."""
+"""The loops that tally rows by bin and by exact value."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from frametree.engines.compiled.bins import LIVE, SEGMENTS, SKIPPED, Batch, Knots, Values
+from frametree.engines.compiled.bins import LIVE, SKIPPED, Batch, Values
+from frametree.engines.compiled.codes import CACHED_ROWS
 from frametree.engines.compiled.row_kernels import add_rest
-from frametree.frames.keys import MISSING, Store, gather_keys, holds_floats, make_store, number_of
+from frametree.frames.keys import Store, gather_keys, make_store
 from frametree.runtime.jit import fitting, helper, inlined
 from frametree.runtime.primitives import (
     Array,
     add_four,
-    claim,
     clear,
     mix,
     pick,
@@ -23,7 +23,6 @@ from frametree.targets.cells import Layout, Response
 from frametree.targets.kernels import add_wide, fetch_rest, narrow, recentre, row_cell
 
 _AHEAD = 32  # rows between asking for memory and using it
-_CACHED_ROWS = 1024  # are visited for one column after another
 _CACHED_SUMS = 50_000  # columns are tallied in groups whose bins fit the second-level cache
 
 
@@ -57,83 +56,6 @@ class ValueWork(NamedTuple):
     def of(coded: Coded, lines: int, most_rows: int) -> "ValueWork":
         cursors, cell = np.empty(coded.binned.shape[1], np.int64), np.zeros(coded.layout.width)
         return ValueWork(np.empty(lines, np.int32), cursors, cell, make_sort_space(most_rows))
-
-
-@fitting.kernel
-def encode(
-    store: Store,
-    knots: Knots,
-    levels: Array,
-    rows: Array,
-    counter: Array,
-    keys: Array,
-    numbers: Array,
-    codes: Array,
-    binned: Array,
-    extremes: Array,
-) -> None:
-    while True:
-        chunk = rows[claim(counter) * len(keys) :][: len(keys)]
-        if not len(chunk):
-            return
-        for j in range(len(levels)):
-            gather_keys(store, j, chunk, keys)
-            if levels[j] < 0:
-                _ordered_codes(knots, j, holds_floats(store, j), keys[: len(chunk)], numbers, codes)
-            found, on_missing = (codes, 1 << knots.bits) if levels[j] < 0 else (keys, levels[j])
-            for i in range(len(chunk)):
-                code = pick(keys[unsigned(i)] == MISSING, on_missing, found[unsigned(i)])
-                binned[unsigned(chunk[unsigned(i)]), unsigned(j)] = code
-            if levels[j] < 0 and knots.tied[j]:
-                seen = extremes[j]
-                for i in range(len(chunk)):
-                    key, at = keys[unsigned(i)], unsigned(codes[unsigned(i)])
-                    if key != MISSING and (key < seen[at, 0] or key > seen[at, 1]):
-                        seen[at, 0], seen[at, 1] = min(seen[at, 0], key), max(seen[at, 1], key)
-
-
-@helper
-def _ordered_codes(
-    knots: Knots, column: int, is_float: bool, keys: Array, numbers: Array, codes: Array
-) -> None:
-    at, slopes, on_knot = knots.knots[column], knots.slopes[column], knots.on_knot[column]
-    per_segment = (1 << knots.bits) // SEGMENTS
-    for i in range(len(keys)):
-        numbers[unsigned(i)] = number_of(keys[unsigned(i)], is_float)
-    if knots.step[column] > 0:
-        low, step, top = knots.low[column], knots.step[column], (1 << knots.bits) - 1.0
-        for i in range(len(keys)):
-            place = (numbers[unsigned(i)] - low) * step
-            codes[unsigned(i)] = int(min(place if place > 0 else 0.0, top))
-        return
-    # Counting the knots below a value vectorises, so a binary search takes only the last steps.
-    coarse = at[8], at[16], at[24], at[32], at[40], at[48], at[56]
-    for i in range(len(keys)):
-        segment = 0
-        for knot in coarse:
-            segment += 8 * (numbers[unsigned(i)] >= knot)
-        codes[unsigned(i)] = segment
-    for i in range(len(keys)):
-        x, segment = numbers[unsigned(i)], codes[unsigned(i)]
-        segment = pick(x >= at[unsigned(segment + 4)], segment + 4, segment)
-        segment = pick(x >= at[unsigned(segment + 2)], segment + 2, segment)
-        codes[unsigned(i)] = pick(x >= at[unsigned(segment + 1)], segment + 1, segment)
-    for i in range(len(keys)):
-        x, segment = numbers[unsigned(i)], codes[unsigned(i)]
-        knot = at[unsigned(segment)]
-        step = (x - knot) * slopes[unsigned(segment)]
-        code = segment * per_segment + int(min(step if step > 0 else 0.0, per_segment - 1.0))
-        codes[unsigned(i)] = pick(x == knot, on_knot[unsigned(segment)], code)
-
-
-@fitting.kernel
-def recode(columns: Array, new_codes: Array, rows: Array, binned: Array) -> None:
-    for start in range(0, len(rows), _CACHED_ROWS):
-        some = rows[start : start + _CACHED_ROWS]
-        for j in columns:
-            codes, new = binned[:, j], new_codes[j]
-            for i in range(len(some)):
-                codes[unsigned(some[unsigned(i)])] = new[codes[unsigned(some[unsigned(i)])]]
 
 
 @fitting.kernel
@@ -253,8 +175,8 @@ def value_rows(
     own, picked, cursors = at * binned.shape[1], work.picked, work.cursors
     for j in range(first, end):
         cursors[j] = out.starts[own + j]
-    for start in range(0, len(rows) * (out.starts[own + end] > cursors[first]), _CACHED_ROWS):
-        some = rows[start : start + _CACHED_ROWS]
+    for start in range(0, len(rows) * (out.starts[own + end] > cursors[first]), CACHED_ROWS):
+        some = rows[start : start + CACHED_ROWS]
         for j in range(first, end):
             states, shift, cursor = (
                 status[batch.starts[own + j] :],

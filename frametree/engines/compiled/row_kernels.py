@@ -7,8 +7,8 @@ from frametree.frames.keys import Store, gather_keys
 from frametree.nodes.partition import Scratch, SplitTable, partition
 from frametree.runtime.jit import fitting, helper, inlined
 from frametree.runtime.primitives import Array, add_four, claim, mix, prefetch, unsigned
-from frametree.targets.cells import EFFECT, POISSON, Layout, Response, Summary
-from frametree.targets.kernels import fetch_rest, narrow, row_cell
+from frametree.targets.cells import Layout, Response, Summary
+from frametree.targets.kernels import fetch_rest, is_rate, narrow, of_rate, row_cell
 
 FAR_AHEAD = 256  # rows between asking for memory and using it, in a loop that does little
 
@@ -92,9 +92,8 @@ def _summarise(
 ) -> None:
     if layout.width == 4 and not len(response.counts):
         _sum_rows(narrow(layout), response, rows, centre, cell, i, out)
-    elif layout.kind < EFFECT:
-        rate = Layout(POISSON, 1, 0, layout.weighted, 8, layout.w2)
-        _sum_rows(rate, response, rows, centre, cell, i, out)
+    elif is_rate(layout):
+        _sum_rows(of_rate(layout), response, rows, centre, cell, i, out)
     else:
         _sum_rows(layout, response, rows, centre, cell, i, out)
 

@@ -8,17 +8,17 @@ import numpy as np
 from frametree.engines.block import BlockRows
 from frametree.engines.compiled import bin_kernels, row_kernels
 from frametree.engines.compiled.bin_kernels import Coded, ValueWork
-from frametree.engines.compiled.bins import (
-    Batch,
+from frametree.engines.compiled.bins import Batch, Values, bits_for
+from frametree.engines.compiled.codes import (
     Knots,
-    Values,
-    bits_for,
     blank_extremes,
+    encode,
     few_keys,
     make_codes,
     make_knots,
     merge_extremes,
     pack_codes,
+    recode,
 )
 from frametree.engines.compiled.subtraction import SubtractingRows
 from frametree.engines.compiled.units import sum_units
@@ -30,7 +30,8 @@ from frametree.prepare.plan import Block
 from frametree.prepare.units import Units
 from frametree.runtime.jit import fitting
 from frametree.runtime.primitives import Array
-from frametree.runtime.workers import Workers, in_pieces, offsets, runs
+from frametree.runtime.stretches import in_pieces, offsets, runs
+from frametree.runtime.workers import Workers
 from frametree.targets.base import Target
 from frametree.targets.cells import Summary, empty_cells
 
@@ -85,7 +86,7 @@ class CompiledRows(BlockRows, SubtractingRows):
         rows.adopt(make_codes(rows.levels, distinct, extremes, bits))
         packed = np.flatnonzero((rows.levels < 0) & (2**bits < extremes.shape[1]))
         workers.map(
-            lambda part: bin_kernels.recode(packed, ranks, part, rows.binned),
+            lambda part: recode(packed, ranks, part, rows.binned),
             np.array_split(block.order, workers.count) if count > _PIECE // 4 else [block.order],
         )
         return rows
@@ -155,9 +156,7 @@ class CompiledRows(BlockRows, SubtractingRows):
         def work(_: int, counter: Array) -> Array:
             extremes, (keys, codes) = blank_extremes(knots), np.empty((2, _ENCODE_CHUNK), np.int64)
             room = keys, np.empty(len(keys)), codes
-            bin_kernels.encode(
-                self.store, knots, levels, order, counter, *room, self.binned, extremes
-            )
+            encode(self.store, knots, levels, order, counter, *room, self.binned, extremes)
             return extremes
 
         threads = len(order) * len(levels) // _CELLS_WORTH_THREADS

@@ -10,7 +10,8 @@ from frametree.engines.compiled.bins import SKIPPED, Batch, BinnedRows, make_bat
 from frametree.engines.rows import Division
 from frametree.nodes.partition import BRANCHES, SplitTable
 from frametree.runtime.primitives import Array
-from frametree.runtime.workers import Workers, offsets, stretches
+from frametree.runtime.stretches import offsets, stretches
+from frametree.runtime.workers import Workers
 from frametree.targets.cells import N
 
 _WORTHWHILE_CELLS = 1_500_000  # in a level

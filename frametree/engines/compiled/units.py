@@ -17,7 +17,8 @@ from frametree.nodes.partition import (
 from frametree.prepare.units import Units
 from frametree.runtime.jit import fitting, inlined
 from frametree.runtime.primitives import Array, add_four, claim, clear, prefetch, unsigned
-from frametree.runtime.workers import Workers, in_pieces, offsets, stretches
+from frametree.runtime.stretches import in_pieces, offsets, stretches
+from frametree.runtime.workers import Workers
 from frametree.targets.cells import Layout, Response, empty_cells
 from frametree.targets.kernels import narrow, row_cell
 

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
-from frametree.engines.compiled.bins import Knots
+from frametree.engines.compiled.codes import Knots
 from frametree.engines.compiled.rows import CompiledRows
 from frametree.engines.sharded.first_pass import FirstPass, first_pass_of
 from frametree.engines.sharded.rows import (

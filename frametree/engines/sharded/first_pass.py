@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from frametree.engines.compiled.bins import Knots, bits_for, make_knots
+from frametree.engines.compiled.bins import bits_for
+from frametree.engines.compiled.codes import Knots, make_knots
 from frametree.engines.compiled.rows import sample_columns
 from frametree.errors import DataError
 from frametree.frames.column import Column

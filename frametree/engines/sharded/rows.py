@@ -9,14 +9,8 @@ from typing import Any, TypeVar
 import numpy as np
 
 from frametree.engines.compiled import bin_kernels
-from frametree.engines.compiled.bins import (
-    Batch,
-    Values,
-    few_keys,
-    make_batch,
-    make_codes,
-    merge_extremes,
-)
+from frametree.engines.compiled.bins import Batch, Values, make_batch
+from frametree.engines.compiled.codes import few_keys, make_codes, merge_extremes
 from frametree.engines.compiled.rows import CompiledRows
 from frametree.engines.compiled.subtraction import SubtractingRows
 from frametree.engines.rows import Division, Finish, UnitTally, merge_tallies
@@ -26,7 +20,8 @@ from frametree.prepare.plan import Block, Plan
 from frametree.runtime.jit import fitting
 from frametree.runtime.primitives import Array
 from frametree.runtime.sorting import make_sort_space
-from frametree.runtime.workers import SERIAL, Workers, offsets, runs, stretches
+from frametree.runtime.stretches import offsets, runs, stretches
+from frametree.runtime.workers import SERIAL, Workers
 from frametree.targets.cells import Response, Summary
 
 T = TypeVar("T")

@@ -19,7 +19,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
-from frametree.engines.compiled.bins import Knots
+from frametree.engines.compiled.codes import Knots
 from frametree.engines.compiled.rows import CompiledRows
 from frametree.engines.rows import Division
 from frametree.engines.sharded.first_pass import FirstPass, fingerprint, first_pass_of

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from frametree.analysis.scoring import score
-from frametree.engines.groupby import ByValue, sum_by
+from frametree.engines.groupby import ByValue
+from frametree.engines.sums import sum_by
 from frametree.errors import DataError
 from frametree.frames.column import Column
 from frametree.frames.frame import Frame

@@ -1,0 +1,64 @@
+"""Nodes as growth leaves them, before they are a tree."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from frametree.nodes.partition import blank_tests
+from frametree.nodes.tree import NONE
+from frametree.runtime.primitives import Array
+from frametree.targets.cells import Summary
+
+
+class Grown(NamedTuple):
+    """Nodes in the order that they grew: parents before children, and siblings side by side.
+
+    Attributes:
+        tests: The split out of each node, as in `SplitTable`.
+        levels: For a split by level, the level codes that it lists and the branch of each.
+        numbers: Those that the nodes have in `Rows`.
+        partner: The column that the split was tested with, or `NONE`.
+        near_ties: At the root, the names of the columns that nearly tied for its split.
+        tallies: Those by unit, if the test of the split above left them.
+    """
+
+    numbers: Array
+    parent: Array
+    depth: Array
+    centres: Array
+    stop: Array
+    tests: Array
+    levels: Array
+    gaps: Array
+    p_adjusted: Array
+    partner: Array
+    near_ties: Array
+    tallies: Array
+    summary: Summary
+
+    @staticmethod
+    def unsplit(
+        numbers: Array, parent: Array, depth: int, centres: Array, summary: Summary
+    ) -> "Grown":
+        count = len(parent)
+        stop, partner = np.full((2, count), NONE)
+        split = blank_tests(count), np.empty(count, object), np.zeros((count, 2), np.int64)
+        depths, p_adjusted = np.full(count, depth), np.full(count, np.nan)
+        rest = *split, p_adjusted, partner, np.empty(count, object), np.empty(count, object)
+        return Grown(numbers, parent, depths, centres, stop, *rest, summary)
+
+    @staticmethod
+    def of(arrays: list[Array]) -> "Grown":
+        own = len(Grown._fields) - 1
+        return Grown._make([*arrays[:own], Summary(*arrays[own:])])
+
+    @property
+    def arrays(self) -> list[Array]:
+        return [*self[:-1], *self.summary]
+
+    def take(self, which: Array | slice) -> "Grown":
+        return Grown.of([field[which] for field in self.arrays])
+
+
+def joined(parts: list[Grown]) -> Grown:
+    return Grown.of(list(map(np.concatenate, zip(*[part.arrays for part in parts], strict=True))))
