@@ -145,6 +145,12 @@ def test_the_earlier_column_wins_a_tie_in_any_row_order(fit):
         assert fit({"q": a, "p": a, "y": a + 3})["split_feature"][0] == "q"
 
 
+def test_the_lower_of_two_mirrored_cuts_wins_whatever_the_rounding(fit):
+    for half in np.random.default_rng(0).normal(size=(12, 15)):
+        tree = fit({"x": np.arange(30), "y": np.r_[half, half[::-1]]}, max_depth=1)
+        assert tree["n"][1] < 15
+
+
 def test_a_split_stays_though_both_leaves_predict_alike(fit):
     tree = fit({"x": ["a"] * 100 + ["b"] * 100, "y": np.arange(200) >= 160}, ft.fit_tree)
     assert (leaves(tree), leaves(tree, "prob_True")) == ([False, False], [0, 0.4])

@@ -148,6 +148,22 @@ def test_stability_equals_stumps_on_the_same_resamples(frame):
             assert own["cut_median"] == np.quantile(cuts, 0.5, method="nearest")
 
 
+@pytest.mark.parametrize("missing_y", [-0.5, 0.9, 9.0])
+def test_the_same_split_sends_every_drawn_row_the_same_way(missing_y):
+    rng = np.random.default_rng(1)
+    x = np.where(np.arange(60) < 12, np.nan, rng.integers(8, size=60))
+    y = np.where(np.isnan(x), missing_y, x / 4) + 0.7 * rng.normal(size=60)
+    data = pl.DataFrame({"x": x, "y": y})
+    tree = ft.fit_cart(data, "y", max_depth=1)
+    draws = [data[rng.integers(60, size=60)] for rng in np.random.default_rng(0).spawn(40)]
+    same = [
+        (rows_under(d, tree, 1) == rows_under(d, ft.fit_cart(d, "y", max_depth=1), 1)).all()
+        for d in draws
+    ]
+    found = ft.stability(data, tree, resamples=40, seed=0)
+    assert found["same_split"][0] == approx(np.mean(same))
+
+
 def test_a_clean_step_is_stable():
     data = pl.DataFrame({"x": np.arange(200) % 4, "g": ["a"] * 100 + ["b"] * 100})
     data = data.with_columns(y=(pl.col("x") > 1) * 10.0 + (pl.col("g") == "a"))

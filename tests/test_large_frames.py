@@ -76,3 +76,16 @@ def test_bounds_on_linear_splits_lose_no_cut(slope):
     options = {"leaves": "linear", "max_depth": 3, "min_leaf": 30}
     compiled = ft.fit_cart(data, "y", engine="compiled", **options)
     assert_frame_equal(compiled, ft.fit_cart(data, "y", engine="groupby", **options))
+
+
+def test_bins_closed_on_too_high_a_forecast_are_opened_again():
+    """With heavy tails, a column's best cut can have far less evidence than a bin's edge."""
+    for seed in range(8):
+        rng = np.random.default_rng(seed)
+        x = rng.normal(size=(300, 3))
+        data = pl.DataFrame(x).with_columns(y=rng.standard_t(1.5, 300) * np.exp(x[:, 0]) + x[:, 1])
+        compiled, groupby = (
+            ft.fit_tree(data, "y", max_depth=3, max_p=None, engine=engine).drop("model")
+            for engine in ("compiled", "groupby")
+        )
+        assert_frame_equal(compiled, groupby)
