@@ -51,7 +51,8 @@ def main():
     lines = []
     for name, data, classes in tables():
         fit = partial(ft.fit_tree, target="y", task="classification" if classes else "regression")
-        fit(data, **DEPTH_8, engine="compiled")
+        for options in (DEPTH_8, {}):
+            fit(data, **options, engine="compiled")
         line, both = {"table": name, "rows": len(data)}, (data, pl.from_pandas(data))
         line["pandas"], line["Polars"] = (seconds(partial(fit, d, **DEPTH_8)) * 1e3 for d in both)
         line["defaults"] = max(seconds(partial(fit, d)) for d in both) * 1e3

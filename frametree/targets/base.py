@@ -23,7 +23,7 @@ class Target(Report):
     A node's sums are taken about its *centre*, a first estimate, so that squares do not cancel.
 
     Attributes:
-        finer_bins: log2 of how many more bins than a mean its bound needs.
+        looseness: log2 of how many more bins its bound needs than that of classes.
         finds_pairs: Whether pairs of columns can be tested together.
         subtracts: Whether a node's cells can be had as its parent's less its siblings'.
         tames_wild_values: Whether the search may see them pulled in.
@@ -31,12 +31,17 @@ class Target(Report):
         has_plain_test: Whether the gain alone tests a split, without the rows' own spread.
     """
 
-    finer_bins: ClassVar[float] = 0.0
+    looseness: ClassVar[float] = 1.0
     finds_pairs: ClassVar[bool] = True
     subtracts: ClassVar[bool] = True
     tames_wild_values: ClassVar[bool] = False
     sharpens_cuts: ClassVar[bool] = False
     has_plain_test: ClassVar[bool] = True
+
+    @property
+    def finer_bins(self) -> float:
+        """Monotone rules bar the best cuts, so more bins reach the best that is left."""
+        return self.looseness + 0.7 * bool(self.options.monotone)
 
     @abstractmethod
     def checked(self, seen: Seen) -> Self:

@@ -35,6 +35,8 @@ from frametree.targets.seen import Seen
 
 
 class Classes(ClassReport, Target):
+    looseness = 0.0
+
     def checked(self, seen: Seen) -> Self:
         if (count := len(seen.labels)) > MAX_CLASSES:
             raise DataError(

@@ -44,7 +44,7 @@ _RIDGE = 4.0
 
 
 class Linear(LinearReport, Mean):
-    finer_bins = 1.3
+    looseness = 1.3
     finds_pairs = subtracts = tames_wild_values = False
 
     def with_regressors(self, seen: Seen, named: list[str] | None, numeric: list[str]) -> Self:

@@ -177,6 +177,7 @@ def value_rows(
         cursors[j] = out.starts[own + j]
     for start in range(0, len(rows) * (out.starts[own + end] > cursors[first]), CACHED_ROWS):
         some = rows[start : start + CACHED_ROWS]
+        later = rows[min(start + 2 * _AHEAD, len(rows) - len(some)) :]
         for j in range(first, end):
             states, shift, cursor = (
                 status[batch.starts[own + j] :],
@@ -184,6 +185,7 @@ def value_rows(
                 cursors[j],
             )
             for i in range(len(some) if out.starts[own + j + 1] > cursor else 0):
+                prefetch(binned, later[unsigned(i)] * binned.shape[1] + j)
                 row = picked[unsigned(cursor)] = some[unsigned(i)]
                 cursor += states[unsigned(binned[unsigned(row), unsigned(j)] >> shift)] & LIVE
             cursors[j] = cursor
@@ -198,7 +200,9 @@ def value_rows(
             key = keys[unsigned(i)]
             size += pick((i == 0) | (key != keys[unsigned(max(size - 1, 0))]), 1, 0)
             keys[unsigned(size - 1)] = key
-            fetch_rest(layout, response, chosen[unsigned(min(i + _AHEAD, len(chosen) - 1))])
+            coming = chosen[unsigned(min(i + _AHEAD, len(chosen) - 1))]
+            prefetch(response.y, coming)
+            fetch_rest(layout, response, coming)
             _, a, b, c, d = row_cell(layout, response, centre, chosen[unsigned(i)], work.cell)
             add_four(out.cells, (begin + size - 1) * width, a, b, c, d)
             add_rest(layout, work.cell, out.cells, (begin + size - 1) * width)

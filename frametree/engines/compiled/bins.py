@@ -20,6 +20,7 @@ from frametree.targets.cells import N
 UNBINNED = 16  # a shift that puts every code, the missing one too, in a single bin
 SKIPPED = 17  # the same, for a column that need not be tallied at all
 CLOSED, LIVE, SINGLE = range(3)  # a bin cannot win; or must be tallied by value; or holds one value
+_MANY_COLUMNS = 300  # too many for finer bins to stay in the cache
 _BINS_A_ROW, _MOST_EXACT_BINS = 0.5, 2**11
 
 
@@ -58,7 +59,7 @@ class BinnedRows(Rows):
 
     @property
     def finer_bins(self) -> float:
-        return self.target.finer_bins
+        return self.target.finer_bins if len(self.levels) < _MANY_COLUMNS else 0.0
 
     def adopt(self, codes: Codes) -> None:
         self.codes, self.levels, self.cuts = codes, codes.levels, codes.cuts

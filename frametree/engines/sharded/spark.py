@@ -172,11 +172,6 @@ class SparkRows(ShardedRows):
         self.divisions: list[tuple[Array, SplitTable, Array]] = []
         self.learn_codes(self._pass(lambda _, encoded: encoded, merge_encoded))
 
-    @property
-    def finer_bins(self) -> float:
-        """More bins leave fewer values to send back."""
-        return self.target.finer_bins + 1
-
     def divide(self, nodes: Array, splits: SplitTable, centres: Array) -> Division:
         division = super().divide(nodes, splits, centres)
         self.divisions.append((nodes, splits, centres))
