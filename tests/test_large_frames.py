@@ -89,3 +89,9 @@ def test_bins_closed_on_too_high_a_forecast_are_opened_again():
             for engine in ("compiled", "groupby")
         )
         assert_frame_equal(compiled, groupby)
+
+
+def test_every_block_of_rows_is_routed(frame):
+    x = np.random.default_rng(0).integers(8, size=600_001)
+    tree = ft.fit_cart(pl.DataFrame({"x": range(8), "y": range(1, 9)}), "y", task="regression")
+    assert np.array_equal(ft.predict(frame({"x": x}), tree), x + 1)

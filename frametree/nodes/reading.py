@@ -13,7 +13,7 @@ import polars as pl
 import pyarrow as pa
 
 from frametree.errors import DataError, TreeError, listing
-from frametree.frames.arrow import plain
+from frametree.frames.arrow import plain, whole
 from frametree.frames.frame import Frame
 from frametree.frames.readers import pandas_to_arrow
 from frametree.frames.sources import Source
@@ -113,24 +113,27 @@ class _Cells:
             flags = np.array(words) == "true"
         return flags
 
-    def texts(self, name: str) -> list[Any]:
+    def _as_text(self, name: str) -> Any:
         native = self.native(name)
         if self.frame.library == "polars":
-            cells = native.cast(pl.String).to_numpy()
-        else:
-            array = pandas_to_arrow(name, native) if self.frame.library == "pandas" else native
-            cells = plain(array).cast(pa.large_string()).to_numpy()
-        return cells[self.order].tolist()
+            return native.cast(pl.String).to_arrow()
+        array = pandas_to_arrow(name, native) if self.frame.library == "pandas" else native
+        return whole(plain(array).cast(pa.large_string()))
+
+    def texts(self, name: str) -> list[Any]:
+        return self._as_text(name).to_numpy(zero_copy_only=False)[self.order].tolist()
 
     def positions(self, name: str, words: Sequence[str]) -> Array:
         """Each cell's position in `words`; `NONE` for an empty cell."""
         position = {None: NONE, "": NONE} | {word: i for i, word in enumerate(words)}
-        texts = self.texts(name)
+        coded = self._as_text(name).dictionary_encode(null_encoding="encode")
+        texts = coded.dictionary.to_pylist()
         for text in set(texts) - position.keys():
             alike = _spelt_alike(text, words)
             require(len(alike) == 1, f"its {name!r} column holds {text!r}")
             position[text] = alike[0]
-        return np.fromiter(map(position.__getitem__, texts), np.int64, len(texts))
+        found: Array = np.array([position[text] for text in texts])[coded.indices.to_numpy()]
+        return found[self.order]
 
     def means(self) -> Array:
         means = self.numbers("prediction")

@@ -1,6 +1,8 @@
 """Find the node that each row of a frame ends at."""
 
+import math
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -20,7 +22,8 @@ from frametree.runtime.jit import routing
 from frametree.runtime.primitives import Array, unsigned
 from frametree.runtime.workers import Workers
 
-_BLOCK = 65_536  # rows routed together: few enough to stay in the cache
+_BLOCK = 2**18  # rows routed together: enough for a deep node to have many
+_ROWS_WORTH_THREADS = 2**16
 _INTERPRETED_SECONDS_A_STEP = 3e-6
 
 
@@ -114,16 +117,18 @@ def route(frame: Frame, tree: Tree) -> Array:
             else replace(column, parts=[column.values.astype(np.int32, copy=False)])
         )
 
-    def route_block(start: int) -> None:
-        rows = np.arange(start, min(start + _BLOCK, frame.height), dtype=np.int32)
+    def route_block(span: tuple[int, int]) -> None:
+        rows = np.arange(*span, dtype=np.int32)
         scratch = make_scratch(len(rows), int(tree.branches.max()))
         waiting = np.empty((len(tree), 3), np.int64)
         _route(store, tests, tree.child_starts, tree.by_parent, rows, scratch, waiting, nodes)
 
-    with Workers(parallel=frame.height > _BLOCK) as workers:
+    with Workers(parallel=frame.height > _ROWS_WORTH_THREADS) as workers:
         columns = workers.map(read, features)
         store, tests = make_store(columns), _tests(tree, used, columns)
-        workers.map(route_block, range(0, frame.height, _BLOCK))
+        blocks = workers.count * math.ceil(frame.height / (workers.count * _BLOCK))
+        edges = np.linspace(0, frame.height, blocks + 1, dtype=np.int64).tolist()
+        workers.map(route_block, list(pairwise(edges)))
     return nodes
 
 
