@@ -159,5 +159,5 @@ class Kernel(Generic[P, R]):
         return _numba().njit(nogil=True, cache=cache, **_OPTIONS)(self.function)
 
 
-fitting = Stage("fit", "frametree: compiling for large frames, once per install (about 40 s).")
+fitting = Stage("fit", "frametree: compiling for large frames, once per install (about 45 s).")
 routing = Stage("route", None)
