@@ -83,9 +83,10 @@ def group(
     readings: Mapping[str, Reading],
 ) -> Groups:
     """Group the rows by these columns. The first of the `sums`, which read `needs`, counts rows."""
+    in_memory = source.kind == "memory"  # `tally` may be pickled, and a Spark source cannot be
 
     def tally(frame: Frame) -> list[Groups]:
-        is_slow = source.kind == "memory" and frame.height > _ROWS_WORTH_THREADS
+        is_slow = in_memory and frame.height > _ROWS_WORTH_THREADS
         if not (is_slow and frame.strings.issuperset(names)):
             return [summed(frame)]
         with Workers() as workers:
