@@ -1,6 +1,5 @@
 """The door that every in-memory frame comes in by."""
 
-import itertools
 import re
 import sys
 from collections import Counter
@@ -18,6 +17,7 @@ from frametree.frames.column import Column
 from frametree.frames.misread import misread, top_rows
 from frametree.frames.soundness import DamagedColumn, require_sound
 from frametree.frames.types import label_series
+from frametree.runtime.stretches import evenly
 
 
 def is_instance(data: object, module: str, name: str) -> bool:
@@ -162,8 +162,7 @@ class Frame(Names):
     def in_slices(self, count: int) -> list["Frame"]:
         """The rows in so many stretches, without a copy."""
         rows = self.data.iloc if self.library == "pandas" else self.data
-        edges = [self.height * k // count for k in range(count + 1)]
-        return [Frame(rows[start:end]) for start, end in itertools.pairwise(edges)]
+        return [Frame(rows[own]) for own in evenly(self.height, count)]
 
     def take(self, rows: Sequence[int] | Any, names: list[str] | None = None) -> Any:
         """The rows at these positions, in the caller's library. By default, with every column."""

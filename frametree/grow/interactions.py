@@ -105,9 +105,8 @@ def _placed(
     side[side == 2] = (side[:-1] == 1).any()
     if params.categorical != ONE_VS_REST:
         side ^= side[0]  # the first level's branch comes first
-    return one_split(first.column, 0, side[-1] if missing else NONE, keys, side[:-1]), evidence[
-        best
-    ]
+    on_missing = side[-1] if missing else NONE
+    return one_split(first.column, 0, on_missing, keys, side[:-1]), evidence[best]
 
 
 def _half_split(rows: Rows, half: Half) -> SplitTable:

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import replace
-from itertools import pairwise
 
 import numpy as np
 
@@ -20,6 +19,7 @@ from frametree.nodes.partition import Scratch, SplitTable, make_scratch, partiti
 from frametree.nodes.tree import NONE, Tree
 from frametree.runtime.jit import routing
 from frametree.runtime.primitives import Array, unsigned
+from frametree.runtime.stretches import evenly
 from frametree.runtime.workers import Workers
 
 _BLOCK = 2**18  # rows routed together: enough for a deep node to have many
@@ -117,8 +117,8 @@ def route(frame: Frame, tree: Tree) -> Array:
             else replace(column, parts=[column.values.astype(np.int32, copy=False)])
         )
 
-    def route_block(span: tuple[int, int]) -> None:
-        rows = np.arange(*span, dtype=np.int32)
+    def route_block(block: slice) -> None:
+        rows = np.arange(block.start, block.stop, dtype=np.int32)
         scratch = make_scratch(len(rows), int(tree.branches.max()))
         waiting = np.empty((len(tree), 3), np.int64)
         _route(store, tests, tree.child_starts, tree.by_parent, rows, scratch, waiting, nodes)
@@ -127,8 +127,7 @@ def route(frame: Frame, tree: Tree) -> Array:
         columns = workers.map(read, features)
         store, tests = make_store(columns), _tests(tree, used, columns)
         blocks = workers.count * math.ceil(frame.height / (workers.count * _BLOCK))
-        edges = np.linspace(0, frame.height, blocks + 1, dtype=np.int64).tolist()
-        workers.map(route_block, list(pairwise(edges)))
+        workers.map(route_block, evenly(frame.height, blocks))
     return nodes
 
 

@@ -36,3 +36,8 @@ def in_pieces(spans: Array, size: int) -> tuple[Array, Array]:
         return spans, whose
     starts = spans[whose, 0] + size * stretches(0 * pieces, pieces)
     return np.c_[starts, np.minimum(starts + size, spans[whose, 1])], whose
+
+
+def evenly(size: int, count: int) -> list[slice]:
+    """Divide so many items into `count` stretches of nearly one length."""
+    return [slice(size * k // count, size * (k + 1) // count) for k in range(count)]

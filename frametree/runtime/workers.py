@@ -91,3 +91,8 @@ class Workers:
 
 
 SERIAL = Workers(parallel=False)
+
+
+def threads_for(costs: Array, worth_a_thread: int) -> int:
+    """How many threads some items can keep busy."""
+    return min(len(costs), int(costs.sum()) // worth_a_thread)

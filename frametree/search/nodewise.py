@@ -9,6 +9,7 @@ from frametree.engines.compiled.bins import Batch, Values, segment_sizes
 from frametree.engines.compiled.rows import CompiledRows
 from frametree.runtime.primitives import Array
 from frametree.runtime.stretches import runs
+from frametree.runtime.workers import threads_for
 from frametree.search.bound import Asked, SearchState
 from frametree.search.kernel import EVERY_STEP, Room, take_steps
 from frametree.search.params import SearchParams
@@ -32,7 +33,7 @@ def search(rows: CompiledRows, params: SearchParams, asked: Asked, out: Splits) 
             rows.rooms[thread] = sizes[0], _room(rows, sizes[:1])
         take_steps(EVERY_STEP, *known, some, counter, rows.rooms[thread][1], out)
 
-    threads = min(len(sizes), int(sizes.sum()) * columns // _CELLS_WORTH_A_THREAD)
+    threads = threads_for(sizes * columns, _CELLS_WORTH_A_THREAD)
     for run in runs(sizes, _SUMS_A_CALL / (columns * params.layout.width)):
         rows.workers.share(partial(work, waiting[run]), threads)
 

@@ -35,6 +35,12 @@ def narrow(layout: Layout) -> Layout:
 
 
 @inlined
+def is_plain(layout: Layout, response: Response) -> bool:
+    """Whether cells have four sums, and each row counts once."""
+    return layout.width == 4 and not len(response.counts)
+
+
+@inlined
 def is_rate(layout: Layout) -> bool:
     return layout.kind < EFFECT
 
@@ -75,8 +81,9 @@ def row_cell(
 
 
 @inlined
-def fetch_rest(layout: Layout, response: Response, row: int) -> None:
-    """Ask for what `row_cell` will read of a row, beyond its target."""
+def fetch_row(layout: Layout, response: Response, row: int) -> None:
+    """Ask for what `row_cell` will read of a row."""
+    prefetch(response.y, row)
     if layout.width > 4 and layout.kind < MEAN:
         at = row * response.beside.shape[1]
         prefetch(response.beside, at)

@@ -9,18 +9,10 @@ from frametree.engines.compiled.codes import CACHED_ROWS
 from frametree.engines.compiled.row_kernels import add_rest
 from frametree.frames.keys import Store, gather_keys, make_store
 from frametree.runtime.jit import fitting, helper, inlined
-from frametree.runtime.primitives import (
-    Array,
-    add_four,
-    clear,
-    mix,
-    pick,
-    prefetch,
-    unsigned,
-)
+from frametree.runtime.primitives import Array, add_four, clear, mix, pick, prefetch, unsigned
 from frametree.runtime.sorting import SortSpace, make_sort_space, sort_by_key
 from frametree.targets.cells import Layout, Response
-from frametree.targets.kernels import add_wide, fetch_rest, narrow, recentre, row_cell
+from frametree.targets.kernels import add_wide, fetch_row, narrow, recentre, row_cell
 
 _AHEAD = 32  # rows between asking for memory and using it
 _CACHED_SUMS = 50_000  # columns are tallied in groups whose bins fit the second-level cache
@@ -89,10 +81,9 @@ def bin_rows(coded: Coded, rows: Array, batch: Batch, at: int, cell: Array, cell
             row, coming = rows[unsigned(i)], rows[unsigned(min(i + _AHEAD, len(rows) - 1))]
             prefetch(binned, coming * columns + first)
             prefetch(binned, coming * columns + end - 1)
-            prefetch(response.y, coming)
+            fetch_row(layout, response, coming)
             codes = binned[unsigned(row)]
             _, a, b, c, d = row_cell(layout, response, centre, row, cell)
-            fetch_rest(layout, response, coming)
             if width == 8:  # from registers: reading back a whole `cell` would stall
                 e, f, g, h = cell[4], cell[5], cell[6], cell[7]
                 for j in range(first, end):
@@ -132,7 +123,7 @@ def _bin_in_fours(
             coming = rows[unsigned(min(i + _AHEAD // 2, part - 1) + quarter * part)]
             prefetch(binned, coming * binned.shape[1] + first)
             prefetch(binned, coming * binned.shape[1] + end - 1)
-            prefetch(response.y, coming)
+            fetch_row(layout, response, coming)
         p, q = rows[unsigned(i)], rows[unsigned(i + part)]
         r, s = rows[unsigned(i + 2 * part)], rows[unsigned(i + 3 * part)]
         four = (
@@ -201,8 +192,7 @@ def value_rows(
             size += pick((i == 0) | (key != keys[unsigned(max(size - 1, 0))]), 1, 0)
             keys[unsigned(size - 1)] = key
             coming = chosen[unsigned(min(i + _AHEAD, len(chosen) - 1))]
-            prefetch(response.y, coming)
-            fetch_rest(layout, response, coming)
+            fetch_row(layout, response, coming)
             _, a, b, c, d = row_cell(layout, response, centre, chosen[unsigned(i)], work.cell)
             add_four(out.cells, (begin + size - 1) * width, a, b, c, d)
             add_rest(layout, work.cell, out.cells, (begin + size - 1) * width)

@@ -6,9 +6,9 @@ from frametree.engines.rows import GROUPS, Division
 from frametree.frames.keys import Store, gather_keys
 from frametree.nodes.partition import Scratch, SplitTable, partition
 from frametree.runtime.jit import fitting, helper, inlined
-from frametree.runtime.primitives import Array, add_four, claim, mix, prefetch, unsigned
+from frametree.runtime.primitives import Array, add_four, claim, mix, unsigned
 from frametree.targets.cells import Layout, Response, Summary
-from frametree.targets.kernels import fetch_rest, is_rate, narrow, of_rate, row_cell
+from frametree.targets.kernels import fetch_row, is_plain, is_rate, narrow, of_rate, row_cell
 
 FAR_AHEAD = 256  # rows between asking for memory and using it, in a loop that does little
 
@@ -90,7 +90,7 @@ def _summarise(
     i: int,
     out: Summary,
 ) -> None:
-    if layout.width == 4 and not len(response.counts):
+    if is_plain(layout, response):
         _sum_rows(narrow(layout), response, rows, centre, cell, i, out)
     elif is_rate(layout):
         _sum_rows(of_rate(layout), response, rows, centre, cell, i, out)
@@ -109,17 +109,16 @@ def _sum_rows(
     out: Summary,
 ) -> None:
     low, high, total = out.low[i], out.high[i], out.cells[i]
-    is_plain = layout.width == 4 and not len(response.counts)  # so that each row counts once
-    n = weight = float(len(rows) * is_plain)
+    counts_once = is_plain(layout, response)
+    n = weight = float(len(rows) * counts_once)
     first = second = cubes = fourths = excess = excess_squares = 0.0
     least, most = math.inf, -math.inf
     for at in range(len(rows)):
         row, coming = rows[unsigned(at)], rows[unsigned(min(at + FAR_AHEAD, len(rows) - 1))]
-        prefetch(response.y, coming)
-        fetch_rest(layout, response, coming)
+        fetch_row(layout, response, coming)
         r, a, w, c, d = row_cell(layout, response, centre, row, cell)
         first, second = first + c, second + d
-        if not is_plain:
+        if not counts_once:
             n, weight = n + a, weight + w
         add_rest(layout, cell, total, 0)
         cube = w * r * r * r

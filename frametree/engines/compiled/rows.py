@@ -31,7 +31,7 @@ from frametree.prepare.units import Units
 from frametree.runtime.jit import fitting
 from frametree.runtime.primitives import Array
 from frametree.runtime.stretches import in_pieces, offsets, runs
-from frametree.runtime.workers import Workers
+from frametree.runtime.workers import Workers, threads_for
 from frametree.targets.base import Target
 from frametree.targets.cells import Summary, empty_cells
 
@@ -57,10 +57,6 @@ def _read_keys(store: Store, columns: Array, rows: Array) -> Array:
     keys = np.empty((len(columns), len(rows)), np.int64)
     row_kernels.read_keys(store, columns, rows, keys)
     return keys
-
-
-def _threads_for(sizes: Array) -> int:
-    return min(len(sizes), int(sizes.sum()) // _ROWS_WORTH_A_THREAD)
 
 
 class CompiledRows(BlockRows, SubtractingRows):
@@ -112,7 +108,7 @@ class CompiledRows(BlockRows, SubtractingRows):
             own = spans, centres[node], counter, np.zeros(layout.width)
             row_kernels.summarise(layout, block.response, block.order, *own, summary)
 
-        self.workers.share(work, _threads_for(spans[:, 1] - spans[:, 0]))
+        self.workers.share(work, threads_for(spans[:, 1] - spans[:, 0], _ROWS_WORTH_A_THREAD))
         return summary.by(node) if len(spans) > len(nodes) else summary
 
     def divide(self, nodes: Array, splits: SplitTable, centres: Array) -> Division:
@@ -131,7 +127,7 @@ class CompiledRows(BlockRows, SubtractingRows):
                 np.zeros(layout.width), out,
             )  # fmt: skip
 
-        self.workers.share(work, _threads_for(sizes))
+        self.workers.share(work, threads_for(sizes, _ROWS_WORTH_A_THREAD))
         children, summary = self.numbered(children), out.summary
         if sums_apart:
             summary = self.summarise(children, centres.repeat(np.diff(first), axis=0))

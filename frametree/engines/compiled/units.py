@@ -8,19 +8,14 @@ from frametree.engines.compiled.bin_kernels import Coded
 from frametree.engines.compiled.row_kernels import FAR_AHEAD, add_rest
 from frametree.engines.rows import UnitTally
 from frametree.nodes import partition as p
-from frametree.nodes.partition import (
-    Scratch,
-    SplitTable,
-    make_scratch,
-    partition,
-)
+from frametree.nodes.partition import Scratch, SplitTable, make_scratch, partition
 from frametree.prepare.units import Units
 from frametree.runtime.jit import fitting, inlined
 from frametree.runtime.primitives import Array, add_four, claim, clear, prefetch, unsigned
 from frametree.runtime.stretches import in_pieces, offsets, stretches
-from frametree.runtime.workers import Workers
+from frametree.runtime.workers import Workers, threads_for
 from frametree.targets.cells import Layout, Response, empty_cells
-from frametree.targets.kernels import narrow, row_cell
+from frametree.targets.kernels import is_plain, narrow, row_cell
 
 _ROWS_WORTH_A_THREAD = 15_000
 _LEAST_PIECE = 2**19
@@ -67,7 +62,7 @@ def sum_units(
         )
         _tally(coded, units.codes, spans, node, centres, splits, waiting, counter, *own, out)
 
-    workers.share(work, min(len(sizes), int(sizes.sum()) // _ROWS_WORTH_A_THREAD))
+    workers.share(work, threads_for(sizes, _ROWS_WORTH_A_THREAD))
     lines = out.ends[:-1] - starts[:-1]
     at, node = stretches(starts[:-1], lines), node.repeat(lines)
     unit, branch = np.divmod(out.keys[at], branches[node])
@@ -117,7 +112,7 @@ def _tally(
             for branch in range(branches):
                 own, reached = chunk[reached : scratch.ends[branch]], scratch.ends[branch]
                 group = own, codes, branch, branches, centres[i], table, piece, cell, out
-                if layout.width == 4 and not len(response.counts):
+                if is_plain(layout, response):
                     _add(narrow(layout), response, *group)
                 else:
                     _add(layout, response, *group)
