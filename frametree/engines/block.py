@@ -12,13 +12,16 @@ from typing import Self
 
 import numpy as np
 
+from frametree.engines.lines import summed
 from frametree.engines.rows import GROUPS, ORDERED, Rows, UnitTally, pair_count
 from frametree.frames.keys import MISSING
 from frametree.nodes.partition import SplitTable, no_splits
 from frametree.prepare.plan import Block
 from frametree.prepare.units import Units
 from frametree.runtime.primitives import Array
+from frametree.runtime.stretches import span_sizes, stretches
 from frametree.runtime.workers import Workers
+from frametree.targets.group_by import Lines, LinesOf
 from frametree.targets.scores import Scores
 
 # Rows are tallied by pair in chunks, whose cells hold about so many sums in all.
@@ -114,6 +117,13 @@ class BlockRows(Rows):
             tally = self.sum_units(nodes, centres, splits, units)
             tallies.append(tally._replace(unit=units.keys[tally.unit], in_time=units.in_time))
         return tallies
+
+    def tally_lines(self, nodes: Array, lines_of: LinesOf) -> Lines:
+        spans = self.spans[nodes]
+        sizes = span_sizes(spans)
+        rows = self.block.order[stretches(spans[:, 0], sizes)]
+        node = np.arange(len(nodes)).repeat(sizes)
+        return summed(lines_of(self.block.response.take(rows), node))
 
 
 def _root_span(block: Block) -> Array:

@@ -19,6 +19,7 @@ from frametree.nodes.partition import SplitTable
 from frametree.runtime.primitives import Array
 from frametree.runtime.workers import Workers
 from frametree.targets.cells import NodeSums, W
+from frametree.targets.group_by import Lines, LinesOf
 from frametree.targets.scores import Scores
 
 T = TypeVar("T")
@@ -214,6 +215,13 @@ class Rows(ABC):
         """A tally of these nodes for each way that rows repeat: by `groups`, and by `time`.
 
         `splits` has equally many tests for each node in turn. Some may have no branches.
+        """
+
+    @abstractmethod
+    def tally_lines(self, nodes: Array, lines_of: LinesOf) -> Lines:
+        """Sum by node and value the lines that a function makes of these nodes' rows.
+
+        It is given some of the rows at a time, and the position of each one's node in `nodes`.
         """
 
     def settled(self, nodes: Array, node_sums: NodeSums | None = None) -> tuple[Array, NodeSums]:

@@ -17,10 +17,10 @@ from frametree.errors import DataError
 from frametree.frames.frame import Frame
 from frametree.frames.sources import Source
 from frametree.grow.assemble import assemble
+from frametree.grow.completing import completed
 from frametree.grow.corrections import NO_LOOK_AHEAD, LookAhead, least_rows, significance_level
 from frametree.grow.loop import Start, grow
 from frametree.grow.monotone import limits_of, with_limits
-from frametree.grow.unit_figures import with_units_counted
 from frametree.nodes.branches import Branch, branch_into
 from frametree.nodes.encoding import Branches, split_table
 from frametree.nodes.model import Feature
@@ -173,4 +173,4 @@ def stump(rows: Rows, plan: Plan, number: int, splits: Splits, slot: int) -> Tre
     split = splits.take(np.array([slot]))
     start = Start(first=int(split.column[0]), node=number, split=split)
     grown = grow(rows, plan, start)
-    return with_units_counted(assemble(grown, plan, forced=True), rows, grown)
+    return completed(assemble(grown, plan, forced=True), rows, plan, grown)

@@ -11,10 +11,10 @@ from frametree.frames.sources import Source
 from frametree.grow import prune
 from frametree.grow.assemble import assemble
 from frametree.grow.balancing import notes_on_later_columns, with_balance
+from frametree.grow.completing import completed
 from frametree.grow.loop import Start, grow
 from frametree.grow.monotone import UNLIMITED
 from frametree.grow.monotone_checks import best_within_rules
-from frametree.grow.unit_figures import with_units_counted
 from frametree.nodes.tree import NONE, STOP_REASONS, Tree
 from frametree.options import Options
 from frametree.prepare.plan import Plan
@@ -58,5 +58,5 @@ def _grown(rows: Rows, plan: Plan, is_limited: bool) -> Tree:
             "Lower min_leaf, or force another column."
         )
     if options.max_p is not None and not options.adjust:  # pruning reads the plain p-values
-        tree = with_units_counted(tree, rows, grown)
-    return with_units_counted(prune.by_options(tree), rows, grown)
+        tree = completed(tree, rows, plan, grown)
+    return completed(prune.by_options(tree), rows, plan, grown)

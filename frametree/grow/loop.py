@@ -138,7 +138,8 @@ def _finish_in_memory(
 
     Returns each bundle's positions in the level, and its subtrees with their roots first.
     """
-    if not len(open_nodes) or plan.has_units:  # units are counted again once the tree is grown
+    is_tallied_again = plan.has_units or plan.target.summary.takes_group_by  # see `completing`
+    if not len(open_nodes) or is_tallied_again:
         return []
 
     def finish(in_memory: Rows, bundle: Array) -> Grown:

@@ -23,10 +23,12 @@ import numpy as np
 from frametree.engines.block import BlockRows
 from frametree.engines.compiled.rows import CompiledRows
 from frametree.engines.groupby import GroupbyRows
+from frametree.engines.lines import merge_lines
 from frametree.engines.rows import merge_tallies
 from frametree.errors import DataError
 from frametree.frames.frame import Frame
 from frametree.frames.sources import Source
+from frametree.grow.completing import grouped_figures
 from frametree.grow.unit_figures import count_units, splits_of_units, unit_count
 from frametree.nodes.model import Model
 from frametree.nodes.routing import route, used_columns
@@ -41,6 +43,7 @@ from frametree.runtime.stretches import offsets
 from frametree.runtime.workers import SERIAL
 from frametree.targets.cells import N, NodeSums
 from frametree.targets.figures import Figures
+from frametree.targets.group_by import Lines, LinesOf
 
 _PARTS_A_NODE = 3
 _ALL, _STOPPING, _GOING_ON = range(_PARTS_A_NODE)
@@ -118,6 +121,10 @@ def _measured_parts(source: Source, tree: Tree, roles: Roles, plan: Plan) -> _Pa
         )
         return node_sums
 
+    def tally_lines(parts: Array, lines_of: LinesOf) -> Lines:
+        lines: Lines = over_rows(lambda rows: rows.tally_lines(parts, lines_of), merge_lines)
+        return lines
+
     part_count = _PARTS_A_NODE * len(tree)
     centres = scores.blank_centres(part_count)
     node_sums = summarise(np.arange(part_count), centres)
@@ -133,16 +140,18 @@ def _measured_parts(source: Source, tree: Tree, roles: Roles, plan: Plan) -> _Pa
     centres, node_sums = scores.settle(summarise, filled, centres[filled], node_sums.take(filled))
     scores.inherit(parent, centres, node_sums)
     figures = plan.estimate(parent, centres, node_sums)
+    p_value = figures.pop("p_value")
 
     units = None
     if plan.has_units:
         tallies = over_rows(lambda rows: rows.tally_units(filled, centres), merge_tallies)
-        del figures["p_value"]  # which took the rows to be independent
         names_units = splits_of_units(tree)[filled // _PARTS_A_NODE]
-        figures["effective"], figures["p_value"] = count_units(
+        figures["effective"], p_value = count_units(
             plan.target, Figures(parent=parent, **figures), tallies, names_units
         )
         units = unit_count(tallies)
+    grouped = grouped_figures(plan, Figures(parent=parent, **figures), p_value, filled, tally_lines)
+    figures = figures | {"p_value": p_value} | grouped
     by_node = (len(tree), _PARTS_A_NODE)
     return _Parts(has_rows.reshape(by_node), position.reshape(by_node), figures, node_sums, units)
 

@@ -13,13 +13,13 @@ from frametree.errors import OptionError, listing
 from frametree.frames.sources import Source
 from frametree.grow import prune
 from frametree.grow.assemble import assemble
+from frametree.grow.completing import completed
 from frametree.grow.descent import look_ahead_at, options_of, rows_at
 from frametree.grow.forcing import forced_split, with_branches
 from frametree.grow.loop import Start, grow
 from frametree.grow.monotone import UNLIMITED, safe_limits
 from frametree.grow.monotone_checks import best_within_rules, broken_columns
 from frametree.grow.recount import branches_only, recount
-from frametree.grow.unit_figures import with_units_counted
 from frametree.nodes.model import Feature
 from frametree.nodes.paths import possible_orders
 from frametree.nodes.routing import used_features
@@ -135,7 +135,7 @@ def _grown_at(
         grown = grow(rows, plan, start)
         subtree = assemble(grown._replace(depth=grown.depth - depth), plan, forced=is_forced)
         if options.max_p is not None and not options.adjust:  # pruning reads the plain p-values
-            subtree = with_units_counted(subtree, rows, grown)
+            subtree = completed(subtree, rows, plan, grown)
 
     if is_forced and len(subtree) == 1:
         why_not = _WHY_NOT[STOP_REASONS[subtree.stop[0]]]

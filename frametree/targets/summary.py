@@ -7,7 +7,7 @@ hand. The defaults here are those of a leaf that predicts one number.
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import fields
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -18,6 +18,7 @@ from frametree.targets.balance import balance_of
 from frametree.targets.cells import N, NodeSums, W
 from frametree.targets.figures import Figures, SavedColumns, Scored, Segments
 from frametree.targets.forms import Formula
+from frametree.targets.group_by import GroupBy
 from frametree.targets.inference import student_interval, welch_p
 from frametree.targets.target import Target
 
@@ -41,7 +42,13 @@ class Estimates(NamedTuple):
 
 
 class Summary(ABC):
-    """The figures of one kind of target."""
+    """The figures of one kind of target.
+
+    Attributes:
+        takes_group_by: Whether `grouped_figures` reads the rows, which must then stay at hand.
+    """
+
+    takes_group_by: ClassVar[bool] = False
 
     def __init__(self, target: Target) -> None:
         self.target = target
@@ -94,6 +101,15 @@ class Summary(ABC):
         with np.errstate(all="ignore"):
             p_values = self.p_values(nodes, self.rank(nodes) if rank is None else rank)
         return np.where(p_values >= 0, p_values, 1.0)
+
+    def grouped_figures(self, nodes: Figures, p_value: Array, group_by: GroupBy) -> dict[str, Any]:
+        """The figures that take a group-by of the rows, to replace those of `estimate`.
+
+        Any of `value`, `sd`, `kind_figures` and `p_value` may be given. The nodes are depth first,
+        each has rows, and every row is in one leaf. A node may have just one child. Any units have
+        already been counted, in `nodes.effective` and `p_value`.
+        """
+        return {}
 
     # The node table
 

@@ -17,6 +17,7 @@ from frametree.engines.compiled.bins import Batch, Values, make_batch
 from frametree.engines.compiled.codes import Encoded, make_codes
 from frametree.engines.compiled.rows import CompiledRows
 from frametree.engines.compiled.subtraction import SubtractingRows
+from frametree.engines.lines import merge_lines
 from frametree.engines.rows import ORDERED, Division, Finish, UnitTally, merge_tallies
 from frametree.engines.sharded import values
 from frametree.frames.column import joined
@@ -27,6 +28,7 @@ from frametree.runtime.primitives import Array
 from frametree.runtime.stretches import offsets, runs
 from frametree.runtime.workers import SERIAL, Workers
 from frametree.targets.cells import NodeSums, Response
+from frametree.targets.group_by import Lines, LinesOf
 
 T = TypeVar("T")
 
@@ -144,6 +146,9 @@ class ShardedRows(SubtractingRows):
         self, nodes: Array, centres: Array, splits: SplitTable | None = None
     ) -> list[UnitTally]:
         return self.each(lambda rows: rows.tally_units(nodes, centres, splits), merge_tallies)
+
+    def tally_lines(self, nodes: Array, lines_of: LinesOf) -> Lines:
+        return self.each(lambda rows: rows.tally_lines(nodes, lines_of), merge_lines)
 
     def finish_apart(
         self, nodes: Array, n: Array, levels_left: float, finish: Finish[T], together: bool

@@ -1,0 +1,38 @@
+"""Add up the `Lines` of a summary's own group-by: within a shard, across shards, and up a tree."""
+
+import numpy as np
+
+from frametree.engines.sums import sum_by
+from frametree.frames.keys import float_keys, key_floats
+from frametree.nodes.tree import NONE
+from frametree.runtime.primitives import Array
+from frametree.targets.group_by import Lines
+
+
+def summed(lines: Lines) -> Lines:
+    """One line for each node and value, sorted by both."""
+    is_float = lines.value.dtype.kind == "f"
+    keys = float_keys(lines.value) if is_float else lines.value
+    (node, keys), totals = sum_by([lines.node, keys], lines.amounts)
+    amounts = dict(zip(lines.amounts, totals, strict=True))
+    return Lines(node, key_floats(keys) if is_float else keys, amounts)
+
+
+def merge_lines(*parts: Lines) -> Lines:
+    """The lines of the rows of all the parts."""
+    node = np.concatenate([part.node for part in parts])
+    value = np.concatenate([part.value for part in parts])
+    amounts = {
+        name: np.concatenate([part.amounts[name] for part in parts]) for name in parts[0].amounts
+    }
+    return summed(Lines(node, value, amounts))
+
+
+def summed_upward(lines: Lines, parent: Array) -> Lines:
+    """The lines of every node of a tree, where each also counts in the nodes above its own."""
+    generations = [lines]
+    while len(lines.node):
+        raised = lines._replace(node=parent[lines.node])
+        lines = summed(raised.take(raised.node != NONE))
+        generations.append(lines)
+    return merge_lines(*generations)
