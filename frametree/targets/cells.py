@@ -56,6 +56,8 @@ class Layout(NamedTuple):
         weighted: Whether rows have weights.
         width: The number of sums, padded to a multiple of four, which one instruction adds.
         w2: The slot of the sum of squared weights: `W` itself without weights.
+        points: How many classes, from the first, are tested as a scale.
+        also_positive: Which classes count with the first positive one: a bit for each later slot.
     """
 
     kind: int
@@ -64,6 +66,8 @@ class Layout(NamedTuple):
     weighted: bool
     width: int
     w2: int
+    points: int = 0
+    also_positive: int = 0
 
 
 @inlined

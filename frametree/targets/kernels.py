@@ -37,6 +37,7 @@ from frametree.targets.classes import kernels as classes
 from frametree.targets.effect import kernels as effect
 from frametree.targets.linear import kernels as linear
 from frametree.targets.mean import kernels as mean
+from frametree.targets.ordered import kernels as ordered
 from frametree.targets.rate import kernels as rate
 from frametree.targets.small_samples import chi_square_of_f
 
@@ -150,7 +151,7 @@ def value(layout: Layout, cell: Array, slot: int) -> Any:
     """A cell's mean, rate or effect, less its search offset. `slot` is `Scores.value_slot`."""
     if layout.kind == EFFECT:
         return effect.contrast(cell)[0]
-    return cell[slot] / np.maximum(cell[W], TINY)
+    return classes.value_sum(layout, cell, slot) / np.maximum(cell[W], TINY)
 
 
 @inlined
@@ -202,14 +203,16 @@ def excess_range(
     """The least and most by which the low side's sum exceeds its share, for cuts in the bin."""
     if layout.kind == EFFECT:
         return -np.inf, np.inf
-    node_mean = total[slot] / total[W]
-    at_start = before[slot] - node_mean * before[W]
-    at_end = through[slot] - node_mean * through[W]
+    node_mean = classes.value_sum(layout, total, slot) / total[W]
+    sum_before = classes.value_sum(layout, before, slot)
+    sum_through = classes.value_sum(layout, through, slot)
+    at_start = sum_before - node_mean * before[W]
+    at_end = sum_through - node_mean * through[W]
     if layout.kind == MEAN:
         stray = mean.stray(total, before, through)
         return min(at_start, at_end) - stray, max(at_start, at_end) + stray
     # A sum of events only grows, so the extremes have all the bin's events last, or all first.
-    events = through[slot] - before[slot]
+    events = sum_through - sum_before
     return at_end - events, at_start + events
 
 
@@ -237,6 +240,8 @@ def plain_statistic(layout: Layout, node: NodeStats, gain: float) -> float:
         return 0.0
     if is_least_squares(layout):
         return mean.plain_statistic(node, gain)
+    if ordered.has_trend(layout, node):
+        return ordered.plain_statistic(node, node.scale * gain)
     return node.scale * gain
 
 
@@ -245,6 +250,8 @@ def gain_of(layout: Layout, node: NodeStats, statistic: float) -> float:
     """The inverse of `plain_statistic`."""
     if is_least_squares(layout):
         return mean.gain_of(node, statistic)
+    if ordered.has_trend(layout, node):
+        return ordered.general_of(node, statistic) / node.scale
     return statistic / node.scale
 
 
@@ -260,7 +267,10 @@ def robust_statistic(
     if plain <= 0:
         return 0.0
     if is_classes(layout):
-        return classes.robust_statistic(layout, node, groups, plain)
+        general = classes.robust_statistic(layout, node, groups, node.scale * gain)
+        if ordered.has_trend(layout, node):
+            return min(plain, ordered.robust_statistic(layout, node, groups, general))
+        return general
     if layout.kind == EFFECT:
         return min(plain, effect.robust_statistic(layout, node, groups))
     if is_rate(layout):

@@ -117,7 +117,7 @@ def is_plain(layout: Layout, response: Response) -> bool:
 @inlined
 def four_sum_layout(layout: Layout) -> Layout:
     """A layout of four sums, in constants."""
-    return Layout(layout.kind, layout.outcomes, 0, False, 4, W)
+    return Layout(layout.kind, layout.outcomes, 0, False, 4, W, 0, 0)
 
 
 @inlined
@@ -129,7 +129,7 @@ def has_wide_form(layout: Layout) -> bool:
 @inlined
 def wide_layout(layout: Layout) -> Layout:
     """Such a layout, in constants. Both kinds of rate sum a row alike."""
-    return Layout(POISSON, 1, 0, layout.weighted, rate.WIDTH, layout.w2)
+    return Layout(POISSON, 1, 0, layout.weighted, rate.WIDTH, layout.w2, 0, 0)
 
 
 @inlined

@@ -46,6 +46,18 @@ def fill_squared_weights(layout: Layout, y: Any, squared_weight: Any, out: Array
         out[unsigned(squared_weight_slot(layout, OUTCOMES + code))] = squared_weight * (y == code)
 
 
+@helper
+def value_sum(layout: Layout, cell: Array, slot: int) -> Any:
+    """The sum in a slot, with those of any classes that count with it."""
+    weight = cell[slot]
+    later_slots = layout.also_positive
+    while later_slots:
+        slot += 1
+        weight = weight + cell[slot] * (later_slots & 1)
+        later_slots >>= 1
+    return weight
+
+
 @inlined
 def x_log_x(x: Any, table: Array) -> Any:
     """x log x, looked up where x is a small count. The table is empty unless x is a count."""
@@ -186,17 +198,17 @@ def robust_statistic(layout: Layout, node: NodeStats, groups: Array, plain: floa
     effective rows.
     """
     total = node.total
-    node_weight, _ = _rescaled(layout, total, total)
+    node_weight, _ = rescaled(layout, total, total)
     g_statistic = 0.0
     bias = 0.0
     for g in range(len(groups)):
-        branch_weight, branch_size = _rescaled(layout, total, groups[g])
+        branch_weight, branch_size = rescaled(layout, total, groups[g])
         for k in range(OUTCOMES, OUTCOMES + layout.outcomes):
             if total[k] <= 0:
                 continue
-            rows_per_weight = _rows_per_weight(layout, total, k)
-            node_rate = total[k] * rows_per_weight / node_weight
-            observed = groups[g, k] * rows_per_weight
+            factor = rows_per_weight(layout, total, k)
+            node_rate = total[k] * factor / node_weight
+            observed = groups[g, k] * factor
             expected = branch_weight * node_rate
             is_in_branch = groups[g, k] > ROUNDING * total[k] and branch_weight > 0
             if is_in_branch:
@@ -208,19 +220,19 @@ def robust_statistic(layout: Layout, node: NodeStats, groups: Array, plain: floa
 
 
 @inlined
-def _rows_per_weight(layout: Layout, total: Array, k: int) -> float:
+def rows_per_weight(layout: Layout, total: Array, k: int) -> float:
     """The node's effective rows of a class, over that class's weight. It is 1 without weights."""
     return float(total[k] / total[squared_weight_slot(layout, k)])
 
 
 @inlined
-def _rescaled(layout: Layout, total: Array, cell: Array) -> tuple[float, float]:
+def rescaled(layout: Layout, total: Array, cell: Array) -> tuple[float, float]:
     """A cell's weight, once each class's weights are rescaled to rows; and its effective rows."""
     weight = 0.0
     squared_weights = 0.0
     for k in range(OUTCOMES, OUTCOMES + layout.outcomes):
         if total[k] > 0:
-            factor = _rows_per_weight(layout, total, k)
+            factor = rows_per_weight(layout, total, k)
             weight += cell[k] * factor
             squared_weights += cell[squared_weight_slot(layout, k)] * factor * factor
     return weight, kish_size(weight, squared_weights, cell[N])

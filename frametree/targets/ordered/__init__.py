@@ -1,0 +1,1 @@
+"""Classes that lie along a scale. They are summed as any classes are, and tested for a trend."""
