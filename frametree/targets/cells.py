@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from frametree.runtime.elementwise import either
 from frametree.runtime.jit import inlined
 from frametree.runtime.primitives import Array
 
@@ -241,6 +242,13 @@ def make_work(layout: Layout, branches: int = 2) -> Work:
     )
 
 
+def work_for_many(layout: Layout, cells: Array) -> Work:
+    """Scratch space for a formula that takes many `cells` at once, of shape (sums, cells)."""
+    side = layout.terms + 1
+    matrices = np.empty((3, side, side, cells.shape[1]))
+    return Work(np.empty((_SPARE_CELLS, *cells.shape)), matrices, _X_LOG_X[:0], groups=cells[:0])
+
+
 @inlined
 def kish_size(weight: float, squared_weights: float, n: float) -> float:
     """Kish's (1965) effective sample size, (sum of weights)² / sum of weights², from 1 to n."""
@@ -255,7 +263,7 @@ def effective_rows(layout: Layout, cell: Array) -> float:
 
 
 @inlined
-def squared_gain(excess: float, left_weight: float, weight: float) -> float:
+def squared_gain(excess: Any, left_weight: Any, weight: Any) -> Any:
     """The fall in squared error from a cut whose low side sums to `excess` over its fair share.
 
     It is the sum of squares between two groups: excess² x (1 / left weight + 1 / right weight).
@@ -263,4 +271,5 @@ def squared_gain(excess: float, left_weight: float, weight: float) -> float:
     """
     sides = left_weight * (weight - left_weight)
     has_both_sides = sides > 1e-12 * weight * weight
-    return excess * excess * weight / sides if has_both_sides else np.inf
+    divisor = either(has_both_sides, sides, 1.0)
+    return either(has_both_sides, excess * excess * weight / divisor, np.inf)

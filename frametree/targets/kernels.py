@@ -6,7 +6,8 @@ The search asks three things of a split, and all are answered from cells alone:
 - a *bound* on the gain of any cut inside a bin, so that most bins are never opened;
 - a chi-square *statistic*: a plain one that rises with the gain, and a robust one to test.
 
-Losses are plain arithmetic, so they serve a cell in a kernel and whole columns of sums alike.
+Losses and bounds are plain arithmetic, so they serve a cell in a kernel and whole columns of sums
+alike. Where they must choose, they use `runtime.elementwise`.
 """
 
 from typing import Any
@@ -31,7 +32,7 @@ from frametree.targets.cells import (
     is_classes,
     is_least_squares,
     is_rate,
-    make_work,
+    work_for_many,
 )
 from frametree.targets.classes import kernels as classes
 from frametree.targets.effect import kernels as effect
@@ -103,12 +104,27 @@ def groups_gain(layout: Layout, node: NodeStats, groups: Array, work: Work) -> f
 
 
 def losses(layout: Layout, cells: Array, totals: Array) -> Array:
-    side = layout.terms + 1
-    matrices = np.empty((1, side, side, cells.shape[1]))
-    work = make_work(layout)._replace(matrices=matrices, x_log_x=np.empty(0))
     with np.errstate(all="ignore"):
-        cell_losses: Array = loss(layout, cells, totals, work)
+        cell_losses: Array = loss(layout, cells, totals, work_for_many(layout, cells))
     return cell_losses
+
+
+def bounds(layout: Layout, before: Array, through: Array, totals: Array, node: Array) -> Array:
+    """The most that a cut inside each bin can gain. Its `node` is a column of `totals`.
+
+    A side's loss only grows as it gains rows, which gives a second bound beside the target's own.
+    """
+    if layout.kind == EFFECT:
+        return np.full(len(node), np.inf)
+    total = totals.take(node, axis=1)
+    node_loss: Any = losses(layout, totals, totals)[node]
+    nodes = NodeStats(total, node_loss, 0.0, 0.0, 0.0, 0.0, np.empty(0))  # a bound reads no more
+    with np.errstate(all="ignore"):
+        most_gain = bound(layout, nodes, before, through, work_for_many(layout, before))
+    if gain_is_fall(layout):
+        least_loss = losses(layout, before, total) + losses(layout, total - through, total)
+        most_gain = np.fmin(most_gain, node_loss - least_loss)
+    return np.where(np.isnan(most_gain), np.inf, most_gain)
 
 
 def loss_left(layout: Layout, cells: Array, total: Array) -> float:
@@ -120,7 +136,7 @@ def loss_left(layout: Layout, cells: Array, total: Array) -> float:
 
 def split_gains(layout: Layout, left: Array, totals: Array, node: Array) -> Array:
     """The gain of splitting each cell of `left` from its `node`, a column of `totals`."""
-    total = totals[:, node]
+    total = totals.take(node, axis=1)
     if layout.kind == EFFECT:
         return np.asarray(effect.split_gain(left, total - left))
     branch_losses = losses(layout, left, total) + losses(layout, total - left, total)
@@ -183,7 +199,7 @@ def are_credible(layout: Layout, left: Array, right: Array) -> Any:
 
 
 @inlined
-def bound(layout: Layout, node: NodeStats, before: Array, through: Array, work: Work) -> float:
+def bound(layout: Layout, node: NodeStats, before: Array, through: Array, work: Work) -> Any:
     """The most that a cut inside the bin can gain, whatever the order of the bin's rows."""
     if layout.kind == MEAN:
         return mean.bound(node.total, before, through)

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from frametree.runtime.elementwise import larger, smaller
 from frametree.runtime.jit import helper, inlined
 from frametree.runtime.primitives import Array, unsigned
 from frametree.targets.cells import (
@@ -82,7 +83,7 @@ def loss(layout: Layout, cell: Array, total: Array, work: Work) -> Any:
 
 
 @inlined
-def bound(layout: Layout, node: NodeStats, before: Array, through: Array, work: Work) -> float:
+def bound(layout: Layout, node: NodeStats, before: Array, through: Array, work: Work) -> Any:
     """The low side's weight of each class lies between `before` and `through`: in a box.
 
     Gain is convex in those weights, so it peaks at a corner of the box. With many classes there
@@ -98,7 +99,7 @@ def bound(layout: Layout, node: NodeStats, before: Array, through: Array, work: 
 @inlined
 def _two_class_bound(
     layout: Layout, node: NodeStats, before: Array, through: Array, work: Work
-) -> float:
+) -> Any:
     """The better of two corners, where the low side takes just one class from the bin.
 
     The box has two more, but neither can be best. Wherever the low side is the richer in a class,
@@ -115,14 +116,14 @@ def _two_class_bound(
         for slot in range(W, OUTCOMES + 2):  # a loss reads no others
             high[slot] = node.total[slot] - low[slot]
         corner_loss = loss(layout, low, node.total, work) + loss(layout, high, node.total, work)
-        least_loss = min(least_loss, corner_loss)
+        least_loss = smaller(least_loss, corner_loss)
     return node.loss - least_loss
 
 
 @helper
 def _entropy_bound(
     class_count: int, total: Array, before: Array, through: Array, table: Array
-) -> float:
+) -> Any:
     """Gain is the sum over classes of weight x KL(the class's split || the split of all rows).
 
     Putting any fixed split in place of the second can only raise that sum (Gibbs' inequality).
@@ -130,9 +131,9 @@ def _entropy_bound(
     convex, so it peaks at one end of the bin.
     """
     low_share = (before[W] + through[W]) / (2 * total[W])
-    low_share = min(max(low_share, 1e-15), 1 - 1e-15)
-    log_low_share = math.log(low_share)
-    log_high_share = math.log1p(-low_share)
+    low_share = smaller(larger(low_share, 1e-15), 1 - 1e-15)
+    log_low_share = np.log(low_share)
+    log_high_share = np.log1p(-low_share)
     gain = 0.0
     for k in range(OUTCOMES, OUTCOMES + class_count):
         class_weight = total[unsigned(k)]
@@ -140,13 +141,13 @@ def _entropy_bound(
         for low in (before[unsigned(k)], through[unsigned(k)]):
             high = class_weight - low
             low_term = x_log_x(low, table) - low * log_low_share
-            greatest = max(greatest, low_term + x_log_x(high, table) - high * log_high_share)
+            greatest = larger(greatest, low_term + x_log_x(high, table) - high * log_high_share)
         gain += greatest - x_log_x(class_weight, table)
     return gain
 
 
 @helper
-def _gini_bound(class_count: int, total: Array, before: Array, through: Array) -> float:
+def _gini_bound(class_count: int, total: Array, before: Array, through: Array) -> Any:
     """Gini gain is the sum, over classes, of the squared-error gain of the class's indicator.
 
     Each is convex in the low side's weight of that class and of the others: four corners.
@@ -159,7 +160,7 @@ def _gini_bound(class_count: int, total: Array, before: Array, through: Array) -
             for in_others in (before[W] - before[k], through[W] - through[k]):
                 low_weight = in_class + in_others
                 excess = in_class - rate * low_weight
-                greatest = max(greatest, squared_gain(excess, low_weight, total[W]))
+                greatest = larger(greatest, squared_gain(excess, low_weight, total[W]))
         gain += greatest
     return gain
 

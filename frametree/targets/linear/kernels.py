@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from frametree.runtime.elementwise import always, either, larger
 from frametree.runtime.jit import compiled_as, helper, inlined
 from frametree.runtime.primitives import Array, add_scaled, unsigned
 from frametree.targets.cells import (
@@ -102,7 +103,7 @@ def loss(p: int, cell: Array, total: Array, matrix: Array) -> Any:
 
 
 @inlined
-def bound(p: int, total: Array, before: Array, through: Array, work: Work) -> float:
+def bound(p: int, total: Array, before: Array, through: Array, work: Work) -> Any:
     """Residuals are from the node's own line, so the gain is what each side's line explains."""
     in_bin = work.cells[CORNER]
     add_scaled(in_bin, through, -1.0, before)
@@ -124,7 +125,7 @@ def _copy_cross_products(p: int, cell: Array, out: Array) -> None:
 
 
 @helper
-def _side_bound(p: int, total: Array, sure: Array, in_bin: Array, matrices: Array) -> float:
+def _side_bound(p: int, total: Array, sure: Array, in_bin: Array, matrices: Array) -> Any:
     """The most that a line can explain of a side that holds `sure` and any part of `in_bin`.
 
     Let A and B be those cells' cross-products of (1, z), and g the side's sums of (1, z) x r. More
@@ -144,15 +145,16 @@ def _side_bound(p: int, total: Array, sure: Array, in_bin: Array, matrices: Arra
 
     explained = 0.0  # m' A⁻¹ m
     trace = 0.0
+    is_unbounded = False
     for k in range(p + 1):
         least_pivot = COLLINEAR * total[W if k == 0 else _product_slot(p, k - 1, k - 1)]
-        if a[k, k] <= least_pivot:
-            # The sure rows say nothing of this direction. If the bin's do, there is no bound.
-            if b[k, k] > least_pivot / 100:
-                return math.inf
-            continue
-        inverse_pivot = 1 / a[k, k]
         b_diagonal = b[k, k]
+        # Where the sure rows say nothing of this direction but the bin's do, there is no bound.
+        is_unknown = a[k, k] <= least_pivot
+        is_unbounded |= is_unknown & (b_diagonal > least_pivot / 100)
+        if always(is_unbounded):
+            return math.inf
+        inverse_pivot = either(is_unknown, 0.0, 1 / larger(a[k, k], TINY))  # 0 skips it
         explained += m[k] * m[k] * inverse_pivot
         trace += b_diagonal * inverse_pivot
         for i in range(k + 1, p + 1):
@@ -167,8 +169,8 @@ def _side_bound(p: int, total: Array, sure: Array, in_bin: Array, matrices: Arra
                 b[unsigned(i), unsigned(j)] -= factor * b_jk + b_factor * a_jk
 
     bin_squares = in_bin[SQUARES] + ROUNDING * total[SQUARES]
-    root_of_bound = math.sqrt(explained) + math.sqrt(max(trace * bin_squares, 0.0)) / 2
-    return _BOUND_MARGIN * root_of_bound * root_of_bound
+    root_of_bound = np.sqrt(explained) + np.sqrt(larger(trace * bin_squares, 0.0)) / 2
+    return either(is_unbounded, np.inf, _BOUND_MARGIN * root_of_bound * root_of_bound)
 
 
 @inlined

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from frametree.runtime.elementwise import larger
 from frametree.runtime.jit import inlined
 from frametree.runtime.primitives import Array
 from frametree.targets.cells import (
@@ -45,24 +46,24 @@ def loss(cell: Array, total: Array) -> Any:
 
 
 @inlined
-def greatest_stray(weight: float, total: float, squares: float) -> float:
+def greatest_stray(weight: Any, total: Any, squares: Any) -> Any:
     """How far the running sum of some values can stray from a straight line, in any order.
 
     The values have this weight, weighted total and weighted sum of squares. By the Cauchy-Schwarz
     inequality the answer is sqrt(weight x SSE) / 2.
     """
-    return math.sqrt(max(weight * squares - total * total, 0.0)) / 2
+    return np.sqrt(larger(weight * squares - total * total, 0.0)) / 2
 
 
 @inlined
-def stray(total: Array, before: Array, through: Array) -> float:
+def stray(total: Array, before: Array, through: Array) -> Any:
     """The `greatest_stray` of a bin's residuals."""
     squares = through[SQUARES] - before[SQUARES] + ROUNDING * total[SQUARES]
     return greatest_stray(through[W] - before[W], through[SUM] - before[SUM], squares)
 
 
 @inlined
-def bound(total: Array, before: Array, through: Array) -> float:
+def bound(total: Array, before: Array, through: Array) -> Any:
     """Gain is convex in the low side's weight and sum, so it peaks at a corner of their range.
 
     That range is a band about the straight line from `before` to `through`.
@@ -71,7 +72,7 @@ def bound(total: Array, before: Array, through: Array) -> float:
     half_width = stray(total, before, through)
     excess_at_start = abs(before[SUM] - mean * before[W]) + half_width
     excess_at_end = abs(through[SUM] - mean * through[W]) + half_width
-    return max(
+    return larger(
         squared_gain(excess_at_start, before[W], total[W]),
         squared_gain(excess_at_end, through[W], total[W]),
     )

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from frametree.options import Options
+from frametree.runtime.elementwise import always, either, larger, smaller
 from frametree.runtime.jit import helper, inlined
 from frametree.runtime.primitives import Array
 from frametree.targets.cells import BINOMIAL, OUTCOMES, POISSON, TIE, TINY, N, NodeStats, W
@@ -88,7 +89,7 @@ def loss(family: int, cell: Array, total: Array) -> Any:
 
 
 @helper
-def bound(family: int, node: NodeStats, before: Array, through: Array) -> float:
+def bound(family: int, node: NodeStats, before: Array, through: Array) -> Any:
     """Gain is convex in the low side's events and exposure, so it peaks at a corner of their range.
 
     `before` and `through` are the running totals at the bin's two edges. The range is a band about
@@ -98,54 +99,53 @@ def bound(family: int, node: NodeStats, before: Array, through: Array) -> float:
     """
     total = node.total
     half_width = _stray(total, before, through)
-    uses_box = half_width >= _widest_band(family, total, before, through)
+    uses_band = half_width < _widest_band(family, total, before, through)
     node_rate = total[EVENTS] / total[W]
     best = -math.inf
     for corner in range(4):
         at_end = corner >= 2
         has_more_events = corner % 2 == 1
         edge = through if at_end else before
+        band_events = edge[EVENTS] + (half_width if has_more_events else -half_width)
+        is_above_node_rate = band_events > node_rate * edge[W]
+        if always(uses_band & (is_above_node_rate != has_more_events)):
+            # Gain grows with the distance from the node's rate, and the other corner at this
+            # edge lies further from it.
+            continue
+        box_events = (through if has_more_events else before)[EVENTS]
+        events = either(uses_band, band_events, box_events)
         exposure = edge[W]
-        if uses_box:
-            events = (through if has_more_events else before)[EVENTS]
-            if family == BINOMIAL:  # the edge fixes the failures, not the trials
-                exposure += events - edge[EVENTS]
-        else:
-            events = edge[EVENTS] + (half_width if has_more_events else -half_width)
-            is_above_node_rate = events > node_rate * exposure
-            if is_above_node_rate != has_more_events:
-                # Gain grows with the distance from the node's rate, and the other corner at this
-                # edge lies further from it.
-                continue
+        if family == BINOMIAL:  # a box's edge fixes the failures, not the trials
+            exposure = exposure + either(uses_band, 0.0, box_events - edge[EVENTS])
         low = best_log_likelihood(family, events, exposure, total[W])
         high = best_log_likelihood(family, total[EVENTS] - events, total[W] - exposure, total[W])
-        best = max(best, low + high)
+        best = larger(best, low + high)
     unsplit = total[SATURATED] - node.loss  # the log-likelihood at the node's own rate
-    return float(best - unsplit)
+    return best - unsplit
 
 
 @inlined
-def _stray(total: Array, before: Array, through: Array) -> float:
+def _stray(total: Array, before: Array, through: Array) -> Any:
     """How far the running events can stray from a straight line through the bin.
 
     By the Cauchy-Schwarz inequality, sqrt(rows x their squared residuals) / 2.
     """
-    bin_rate = (through[EVENTS] - before[EVENTS]) / max(through[W] - before[W], TINY)
+    bin_rate = (through[EVENTS] - before[EVENTS]) / larger(through[W] - before[W], TINY)
     squares = residual_squares(through, bin_rate) - residual_squares(before, bin_rate)
     squares += _ROUNDING * (total[KK] + bin_rate * bin_rate * total[EE])
-    return math.sqrt((through[N] - before[N]) * max(squares, 0.0)) / 2
+    return np.sqrt((through[N] - before[N]) * larger(squares, 0.0)) / 2
 
 
 @inlined
-def _widest_band(family: int, total: Array, before: Array, through: Array) -> float:
+def _widest_band(family: int, total: Array, before: Array, through: Array) -> Any:
     """The half-width at which a side's count could turn negative, or the box becomes tighter."""
     events_after = total[EVENTS] - through[EVENTS]
-    widest = min(before[EVENTS], events_after, through[EVENTS] - before[EVENTS])
+    widest = smaller(smaller(before[EVENTS], events_after), through[EVENTS] - before[EVENTS])
     if family == BINOMIAL:
         failures_before = before[W] - before[EVENTS]
         failures_after = total[W] - through[W] - events_after
-        widest = min(widest, failures_before, failures_after)
-    return float(widest)
+        widest = smaller(widest, smaller(failures_before, failures_after))
+    return widest
 
 
 @inlined
