@@ -5,11 +5,13 @@ signatures that `help` shows, the frozen `Options` that a fit carries, and the c
 are all derived from it.
 """
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Iterable, Mapping, Set
 from dataclasses import field, make_dataclass
 from math import inf
 from numbers import Integral, Real
 from typing import Annotated, Any, Literal, NamedTuple, TypedDict, get_args, get_origin
+
+import numpy as np
 
 from frametree.errors import OptionError, suggestion
 
@@ -41,6 +43,7 @@ class Keywords(Amounts, total=False):
     exclude: Annotated[Any, Default()]
     nominal: Annotated[Any, Default()]
     task: Annotated[Literal["classification", "regression"] | None, Default()]
+    order: Annotated[Any, Default("auto")]
     positive: Annotated[Any, Default()]
     costs: Annotated[Any, Default()]
     monotone: Annotated[Any, Default()]
@@ -95,6 +98,7 @@ _TEXTBOOK = {
     "min_leaf": 1,
     "groups": None,
     "balance": None,
+    "order": None,
 }
 ID3 = _TEXTBOOK | {"task": "classification", "categorical": "multiway", "threshold": "midpoint"}
 CART = _TEXTBOOK | {
@@ -243,6 +247,27 @@ def _is_cost(value: Any) -> bool:
     return _is_number(value) and 0 < value < inf
 
 
+def _checked_order(value: Any) -> Any:
+    """Accept "auto", or a sequence of distinct classes, which is given back as a list."""
+    if isinstance(value, str) and value == "auto":
+        return value
+    points = listed_values(value)
+    if points is None or isinstance(value, Set) or len(set(points)) < max(len(points), 1):
+        raise OptionError(
+            f'order={value!r} is not allowed. Give "auto", None, or a list of the target\'s '
+            "classes, each once, lowest first."
+        )
+    return points
+
+
+def listed_values(value: Any) -> list[Any] | None:
+    """A list, array, Series or set of single values as a plain list. None for anything else."""
+    if isinstance(value, str | bytes | Mapping) or not isinstance(value, Iterable):
+        return None
+    items = [item.item() if isinstance(item, np.generic) else item for item in value]
+    return items if all(isinstance(item, Hashable) for item in items) else None
+
+
 def _checked_balance(value: Any) -> Any:
     if isinstance(value, bool):
         raise OptionError(f'balance={value} is not allowed. Give "auto", None, or column names.')
@@ -254,6 +279,7 @@ def _is_number(value: Any) -> bool:
 
 
 _SPECIAL_CHECKS = {
+    "order": _checked_order,
     "monotone": _checked_monotone,
     "costs": _checked_costs,
     "balance": _checked_balance,

@@ -22,7 +22,8 @@ from frametree.nodes.predictions import predicted_values
 from frametree.nodes.reading import read_tree
 from frametree.nodes.routing import route
 from frametree.nodes.tree import Tree
-from frametree.options import AUXILIARY, DEFAULTS, Keywords
+from frametree.options import AUXILIARY, DEFAULTS, Keywords, checked
+from frametree.prepare.recognise.scales import scale_among
 from frametree.runtime.extras import require_extra
 from frametree.runtime.primitives import Array
 
@@ -72,9 +73,10 @@ class _TreeEstimator(BaseEstimator):
             self._names = [f"x{i}" for i in range(X.shape[1])] if is_array else Frame(X).names
         return Frame(_with_names(X, self._names))
 
-    def _fit(self, frame: Frame, y: Array, y_name: str, sample_weight: Any, task: str) -> Self:
+    def _fit(self, frame: Frame, y: Array, y_name: str, sample_weight: Any, **settled: Any) -> Self:
+        """`settled` are the options of `fit_tree` that the estimator chooses itself."""
         check_consistent_length(frame.data, y)
-        options = self.get_params() | {"task": task}
+        options = self.get_params() | settled
         weighting = options.pop("weighting")
         if weighting not in get_args(_Weighting):
             raise OptionError(
@@ -83,7 +85,7 @@ class _TreeEstimator(BaseEstimator):
 
         target = unused_name(y_name, frame.names)
         new_columns = [_series(y).alias(target)]
-        if task == "classification":
+        if options["task"] == "classification":
             # A nominal target keeps its labels as they were typed, and so as `classes_` has them.
             options["nominal"] = [*frame.select(options["nominal"], "nominal column"), target]
         if sample_weight is not None:
@@ -136,7 +138,11 @@ class TreeClassifier(ClassifierMixin, _TreeEstimator):
         labels = _target(y, None)
         check_classification_targets(labels)
         self.classes_ = np.unique(labels)
-        return self._fit(frame, labels, _name_of(y), sample_weight, "classification")
+        order = checked("order", self.order)
+        if order == "auto":
+            order = _order_of(y, self.classes_)
+        name = _name_of(y)
+        return self._fit(frame, labels, name, sample_weight, task="classification", order=order)
 
     def predict(self, X: Any) -> Array:
         """The most common class at each row's node."""
@@ -169,14 +175,14 @@ class TreeRegressor(RegressorMixin, _TreeEstimator):
         tree_: The node table, in the library of X; in pandas for an array.
     """
 
-    @spelt_out(_DEFAULTS, but=(*_NOT_PARAMETERS, "criterion", "positive", "costs"))
+    @spelt_out(_DEFAULTS, but=(*_NOT_PARAMETERS, "criterion", "order", "positive", "costs"))
     def __init__(self, *, weighting: _Weighting = "weights", **options: Unpack[Keywords]) -> None:
         self._store_parameters(TreeRegressor, weighting=weighting, **options)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the tree. X is a dataframe or an array, and may hold text and missing values."""
         frame = self._frame(X, reset=True)
-        return self._fit(frame, _target(y, float), _name_of(y), sample_weight, "regression")
+        return self._fit(frame, _target(y, float), _name_of(y), sample_weight, task="regression")
 
     def predict(self, X: Any) -> Array:
         """The mean, or the linear fit, at each row's node."""
@@ -222,6 +228,15 @@ def _target(y: Any, dtype: Any) -> Array:
     if is_instance(y, "pandas", "Series") and y.dtype.kind in "biu" and not y.hasnans:
         flat = np.array(y.tolist())  # scikit-learn turns nullable integers into floats
     return check_array(flat, dtype=dtype, ensure_2d=False, input_name="y")
+
+
+def _order_of(y: Any, classes: Array) -> list[Any] | None:
+    """What order="auto" finds. An array of y has lost the order of its categories."""
+    declared: list[Any] = []
+    if isinstance(y, pl.Series) or is_instance(y, "pandas", "Series"):
+        column = Frame(y.to_frame("y")).column("y")
+        declared = list(column.labels or ()) if column.ordered else []
+    return scale_among(dict.fromkeys(classes.tolist(), 1), declared)
 
 
 def _series(values: Array) -> pl.Series:

@@ -27,8 +27,13 @@ def fit_tree(data: Table | Lazy, target: str | int, **options: Unpack[Keywords])
             Their text, or a listed target's, stays as typed, and is not read as numbers or dates.
         task (str): "classification" or "regression". By default text, boolean, categorical and
             0/1 targets classify, and other numbers regress.
-        positive (class): The class that views and tables report on. Default: 1, True or yes, if
-            there is such a class; otherwise the rarest, by rows.
+        order (classes): The target's classes that lie along a scale, lowest first. Tests then look
+            for a trend too, and views keep the order. "auto" (default) finds it for an ordered
+            categorical, bands, and answers such as "strongly agree". None, or listing the target
+            in `nominal`, leaves the classes unordered.
+        positive (class or classes): The class that views and tables report on, or a list of those
+            to count as one. Default: 1, True or yes, if there is such a class; otherwise the
+            rarest, by rows.
         costs (dict): What it costs to miss a row of each class, such as `{"bad": 5}`; any other
             costs 1. It changes the predicted class, and never a rate or a test.
         monotone (dict): Columns with which the prediction, or the rate of `positive`, may only
@@ -83,8 +88,8 @@ def fit_id3(data: Table | Lazy, target: str | int, **options: Unpack[Keywords]) 
     """Fit the textbook ID3 tree: information gain, a branch a level, grown in full.
 
     This is `fit_tree` with task="classification", select="gain", categorical="multiway",
-    threshold="midpoint", max_p=None, adjust=False, groups=None, balance=None and min_leaf=1.
-    It keeps identifier-like text.
+    threshold="midpoint", max_p=None, adjust=False, groups=None, balance=None, order=None and
+    min_leaf=1. It keeps identifier-like text.
     """
     return _fit(data, target, {**ID3, **options}, screen=False)
 
@@ -94,8 +99,8 @@ def fit_cart(data: Table | Lazy, target: str | int, **options: Unpack[Keywords])
     """Fit the textbook CART tree: Gini or squared error, binary splits, grown in full.
 
     This is `fit_tree` with criterion="gini", select="gain", categorical="binary",
-    threshold="observed", stabilize=False, max_p=None, adjust=False, groups=None, balance=None and
-    min_leaf=1. It keeps identifier-like text.
+    threshold="observed", stabilize=False, max_p=None, adjust=False, groups=None, balance=None,
+    order=None and min_leaf=1. It keeps identifier-like text.
     """
     return _fit(data, target, {**CART, **options}, screen=False)
 

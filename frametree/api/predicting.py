@@ -61,6 +61,8 @@ def predict(data: Any, tree: Any) -> Any:
 def augment(data: Table, tree: Any, *, prefix: str = "") -> Table:
     """Add `node`, `prediction` and, for classes, each `prob_<class>` to the data.
 
+    A tree whose `positive` lists classes also adds their sum, `positive_rate`.
+
     Args:
         data: A frame, or a lazy source, which is not read. A LazyFrame, DuckDB relation (which
             needs sqlglot) or Spark DataFrame keeps its type; a pyarrow dataset becomes a
@@ -72,7 +74,7 @@ def augment(data: Table, tree: Any, *, prefix: str = "") -> Table:
         raise OptionError(f'prefix={prefix!r} is not allowed. Give text, such as "tree_".')
     fitted = read_tree_for(data, tree)
     source = Source(data)
-    outputs = ("node", "prediction", *fitted.target.summary.rate_names)
+    outputs = ("node", "prediction", *fitted.target.summary.rate_outputs(fitted))
     names = {output: prefix + output for output in outputs}
     if taken := _clashing_columns(source, names.values()):
         raise DataError(

@@ -80,10 +80,13 @@ class DesignEffects:
             tally = tally.take(np.lexsort((tally.unit, tally.node)))
         self.in_time = tally.in_time
         self.split_off = np.ascontiguousarray(tally.split_off.T)
-        self.units = _first_rung(scores, tally)
-        self.rungs = _ladder(self.units) if tally.in_time else [self.units]
+        self.rungs = _rungs(scores, tally)
+        self.units = self.rungs[0]
         self.starts = [_first_lines(rung.node) for rung in self.rungs]
         self.correlations = list(map(_intraclass_correlation, self.rungs, self.starts))
+        for contrast in scores.contrasts:  # the greatest correlation counts
+            in_contrast = map(_intraclass_correlation, _rungs(contrast, tally), self.starts)
+            self.correlations = list(map(np.maximum, self.correlations, in_contrast))
         self.weight = self._sum_by_node(self.units.weight)
         self.squared_weight = self._sum_by_node(self.units.row_weight_squares)
         self.independent_size = self.weight * (self.weight / self.squared_weight)
@@ -198,6 +201,11 @@ def _intraclass_correlation(rung: _Rung, starts: Array) -> Array:
     variance = np.add.reduceat(importance * weight_products * (mean_square + floor), starts)
     correlation: Array = covariance.clip(0, variance) / np.maximum(variance, TINY)
     return correlation
+
+
+def _rungs(scores: Scores, tally: UnitTally) -> list[_Rung]:
+    units = _first_rung(scores, tally)
+    return _ladder(units) if tally.in_time else [units]
 
 
 def _first_rung(scores: Scores, tally: UnitTally) -> _Rung:

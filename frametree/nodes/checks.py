@@ -74,7 +74,9 @@ def check_model(model: Model) -> None:
     for key, holds in target.soundness().items():
         _require_key(holds, key)
     for positive in (target.positive, model.options.positive):
-        _require_key(positive is None or positive in target.classes, "positive")
+        labels = positive if isinstance(positive, list) else [positive]
+        are_classes = labels and all(label in target.classes for label in labels)
+        _require_key(positive is None or are_classes, "positive")
 
     names = [feature.name for feature in model.features]
     _require_key(_are_labels(TEXT, names) and target.name not in names, "features")

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from frametree.frames.text import Levels, Reading, reading_from_json
 from frametree.frames.types import TEXT, TYPE_NAMES, ColumnType, Label
 from frametree.notes import Note
-from frametree.options import NAMES, RUNNING, Options
+from frametree.options import NAMES, RUNNING, Options, listed_values
 from frametree.targets.balance import Balance, balance_of
 from frametree.targets.cells import W
 from frametree.targets.kinds import kind_of
@@ -95,13 +95,17 @@ class Model:
         return replace(self, target=replace(self.target, **changes))
 
     def reporting_on(self, positive: Any) -> "Model":
-        """The model with the class that the user named, if any, as its target's `positive`."""
+        """The model with the classes that the user named, if any, as its target's `positive`."""
         if positive is None:
             return self
         reading = self.options.readings.get(self.target.name)
-        if isinstance(reading, Levels) and isinstance(positive, str):
-            positive = reading.spelt([positive])[0]
-        label = self.target.class_named(positive)
+
+        def spelt(name: Any) -> Any:
+            is_read = isinstance(reading, Levels) and isinstance(name, str)
+            return reading.spelt([name])[0] if is_read else name
+
+        names = listed_values(positive)
+        label = self.target.class_named(spelt(positive) if names is None else [*map(spelt, names)])
         return self.with_target(positive=label, options=replace(self.options, positive=label))
 
     @property
@@ -157,9 +161,9 @@ class Model:
     def from_json(saved: dict[str, Any]) -> "Model":
         readings = {name: reading_from_json(how) for name, how in saved.get("readings", {}).items()}
         features = tuple(_json_feature(feature, readings) for feature in saved["features"])
-        without_units = {"groups": None, "time": None}  # for a format that had none
+        unrecorded = {"groups": None, "time": None, "order": None}  # as before each was an option
         options = Options(
-            **without_units | saved["options"], readings=_class_spellings(saved) | readings
+            **unrecorded | saved["options"], readings=_class_spellings(saved) | readings
         )
         options = replace(options, balance=_json_balance(saved, options))
         kind = kind_of(saved["target"], replace(options, task=saved["task"]), has_labels=False)

@@ -34,5 +34,5 @@ def augmented_columns(frame: Frame, tree: Tree, nodes: Array) -> list[pl.Series]
     """The columns `node` and `prediction`, and a rate for each class, for rows at these nodes."""
     summary = tree.target.summary
     prediction = summary.prediction_column(predicted_values(frame, tree, nodes))
-    rates = map(pl.Series, summary.rate_names, (by_node[nodes] for by_node in tree.rates.T))
+    rates = [pl.Series(name, rate[nodes]) for name, rate in summary.rate_outputs(tree).items()]
     return [pl.Series("node", nodes), prediction, *rates]

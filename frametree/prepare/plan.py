@@ -24,6 +24,7 @@ from frametree.notes import Note, notes_on_rows_left_out
 from frametree.options import Options
 from frametree.prepare.chunk import Chunk, check_total
 from frametree.prepare.fence import fence_of
+from frametree.prepare.order import with_order
 from frametree.prepare.outlying import note_on_outlying
 from frametree.prepare.profile import ColumnProfile, DataProfile
 from frametree.prepare.repeats import Key
@@ -120,6 +121,7 @@ def make_plan(profile: DataProfile, roles: Roles) -> Plan:
     """Plan a fit from the profile of all its rows, or raise an error if they cannot be fitted."""
     _require_rows(profile, roles)
     check_total(roles.options.counts, profile.n)
+    roles = replace(roles, options=with_order(roles, profile))
     has_labels = profile.target.labels is not None
     seen = _seen_by_target(profile, roles)
     kind = kind_of(roles.target, roles.options, has_labels)
@@ -274,7 +276,9 @@ def unit_of_weight(name: str, weights: Range, rows: float) -> float:
 
 def _labels_in_order(column: ColumnProfile) -> list[Label]:
     """A column's labels in their declared order, or else sorted. A position here is a code."""
-    labels = column.labels or ()
+    labels = column.labels or {}
+    if column.declared_order:  # chunks may have met them in any order
+        return [label for label in column.declared_order if label in labels]
     return list(labels) if column.ordered else sorted_labels(labels)
 
 

@@ -46,6 +46,8 @@ class ColumnProfile:
         ordered, declared, wide: As in a `Column`.
         present: For a column of levels, how many rows have one. For another, 1 if any has a value.
         is_indicator: It holds no numbers but 0 and 1.
+        declared_order: All the levels of an ordered target or treatment, whose `labels` are only
+            those that rows have.
     """
 
     type: ColumnType
@@ -55,6 +57,7 @@ class ColumnProfile:
     present: float = 0
     wide: list[int] | None = None
     is_indicator: bool = False
+    declared_order: tuple[Label, ...] = ()
 
     def merged(self, other: "ColumnProfile") -> "ColumnProfile":
         if self.labels is None or other.labels is None:
@@ -62,7 +65,12 @@ class ColumnProfile:
             both_are = self.is_indicator and other.is_indicator
             return replace(self, labels=None, present=present, is_indicator=both_are)
         labels = self.labels if len(self.labels) > MAX_LEVELS else self.labels | other.labels
-        return replace(self, labels=labels, present=self.present + other.present)
+        return replace(
+            self,
+            labels=labels,
+            present=self.present + other.present,
+            declared_order=tuple(dict.fromkeys((*self.declared_order, *other.declared_order))),
+        )
 
 
 @dataclass(frozen=True)
@@ -265,4 +273,6 @@ def _profile_with_rows(column: Column, chunk: Chunk) -> tuple[ColumnProfile, Cou
     rows_by_label = {column.labels[code]: int(rows[code]) for code in used_codes}
     levels = dict.fromkeys(rows_by_label)
     profile = ColumnProfile(column.type, levels, column.ordered, column.declared, rows.sum())
+    if column.ordered:
+        profile = replace(profile, declared_order=tuple(column.labels))
     return profile, Counter(dict(islice(rows_by_label.items(), MAX_CLASSES)))

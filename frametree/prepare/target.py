@@ -14,6 +14,7 @@ from frametree.nodes.tree import Tree
 from frametree.notes import Note
 from frametree.options import AMOUNTS, AUXILIARY, Options
 from frametree.prepare.chunk import read_chunk
+from frametree.prepare.order import with_new_points
 from frametree.prepare.plan import Plan, make_plan
 from frametree.prepare.profile import DataProfile, profile_of
 from frametree.prepare.roles import Roles, unit_columns
@@ -86,4 +87,5 @@ def plan_target(source: Source, roles: Roles) -> tuple[Plan, DataProfile]:
         lambda frame: profile_of(read_chunk(frame, roles, SERIAL), roles),
         DataProfile.merged,
     )
+    roles = replace(roles, options=with_new_points(roles.options, profile))
     return make_plan(profile, roles), profile

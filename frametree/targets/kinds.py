@@ -11,6 +11,7 @@ from frametree.targets.classes.target import Classes
 from frametree.targets.effect.target import ClassEffect, Effect
 from frametree.targets.linear.target import Linear
 from frametree.targets.mean.target import Mean
+from frametree.targets.ordered.target import Ordered
 from frametree.targets.rate.target import Rate
 from frametree.targets.target import Target
 
@@ -44,7 +45,14 @@ def kind_of(name: str, options: Options, has_labels: bool) -> type[Target]:
             f"`costs` chooses the class to predict, and this tree predicts a number for {name!r}. "
             "Leave it out."
         )
-    return kind
+    if not isinstance(options.order, list):
+        return kind
+    if kind is not Classes:
+        raise OptionError(
+            f"`order` puts classes along a scale, and this tree predicts a number for {name!r}. "
+            "Leave it out."
+        )
+    return Ordered
 
 
 def auxiliary_role(options: Options) -> str | None:
@@ -65,6 +73,8 @@ def idle_rows(options: Options, target: Column, auxiliary: Column) -> Array:
 
 def needs_labels(options: Options, numbers: Array | None) -> bool:
     """Whether a first look lists the target's values. It has `numbers`, if it is numeric."""
+    if options.task is None and isinstance(options.order, list):
+        return True
     if options.task is None and numbers is not None:
         return not counts_events(options) and bool(((numbers == 0) | (numbers == 1)).all())
     return bool(options.task == "classification")

@@ -177,5 +177,10 @@ class Scores(ABC):
         """The factors that put the scores of several outcomes on one scale."""
         return np.ones(1)
 
+    @property
+    def contrasts(self) -> "list[Scores]":
+        """Other scores of the same cells, on which a unit's rows may be more alike."""
+        return []
+
     def _outcome_sums(self, cells: Array) -> Array:
         return cells[:, OUTCOMES : OUTCOMES + self.outcomes]

@@ -176,6 +176,15 @@ class Summary(ABC):
         """Values of nodes, or of `predict`, as users get them."""
         return pl.Series("prediction", values)
 
+    def rate_outputs(self, nodes: Figures) -> dict[str, Array]:
+        """Each node's rates, by the names under which `augment` and exports give them."""
+        return {}
+
+    @property
+    def compared_output(self) -> str:
+        """The output that holds the figure by which views compare nodes."""
+        return "prediction"
+
     def python_values(self, nodes: Figures) -> list[Any]:
         """What each node predicts, for `to_dict`."""
         return self.prediction_column(nodes.value).to_list()

@@ -16,6 +16,7 @@ import numpy as np
 from frametree.errors import DataError, OptionError, listing
 from frametree.frames.column import Column
 from frametree.frames.types import ColumnType, Label, label_series
+from frametree.frames.words import level_text
 from frametree.options import Options
 from frametree.runtime.primitives import Array
 from frametree.targets.cells import Response
@@ -45,7 +46,7 @@ class Target(ABC):
     Attributes:
         classes: Its labels, if it is classified.
         regressors: The columns of a linear leaf.
-        positive: The class that views and tables report on.
+        positive: The class that views and tables report on, or a list of those that count as one.
         arms: The control and the treated level of a `treatment`.
         task: The option `task` that chooses this kind.
         read_as: The `Feature.split` of a column that is read as this one is.
@@ -57,7 +58,7 @@ class Target(ABC):
     options: Options
     classes: tuple[Label, ...] = ()
     regressors: tuple[str, ...] = ()
-    positive: Label | None = None
+    positive: Any = None
     arms: tuple[Label, ...] = ()
 
     parts: ClassVar[Parts]
@@ -162,16 +163,37 @@ class Target(ABC):
 
     @property
     def positive_code(self) -> int:
-        """The position of `positive` among the `classes`."""
+        """The position of `positive` among the `classes`, if it is one class."""
         return self.classes.index(self.positive)
+
+    @property
+    def positive_codes(self) -> list[int]:
+        """The positions among the `classes` of those that `positive` names."""
+        labels = self.positive if isinstance(self.positive, list) else [self.positive]
+        return [self.classes.index(label) for label in labels]
+
+    @property
+    def positive_text(self) -> str:
+        """As in "yes", or "agree or strongly agree"."""
+        return " or ".join(level_text(self.classes[code]) for code in self.positive_codes)
+
+    @property
+    def scale(self) -> dict[int, float]:
+        """Each class that lies along a scale, lowest first: its code, and its place from 0 to 1."""
+        return {}
+
+    @property
+    def listed_codes(self) -> list[int]:
+        """Every class's code, in the order to list them: those along a scale first."""
+        return list(dict.fromkeys([*self.scale, *range(len(self.classes))]))
 
     def class_codes(self, column: Column) -> Array:
         """Each row's position among the `classes`: one past the last for a class that is new."""
         codes = {label: code for code, label in enumerate(self.classes)}
         return column.to_levels().recoded(codes, len(codes)).values
 
-    def class_named(self, positive: Any) -> Label:
-        """The class that the user means by `positive`."""
+    def class_named(self, positive: Any) -> Label | list[Label]:
+        """The class, or list of classes, that the user means by `positive`."""
         raise OptionError(
             f"`positive` names a class, and this tree predicts the number {self.name!r}. "
             "Leave it out."

@@ -76,12 +76,13 @@ class Wording(ABC):
 
     def likeliest(self, rates: Array, most: int = 3) -> list[tuple[str, str]]:
         """The likeliest classes with their rates. Two classes keep their order, to line up."""
-        if len(rates) == 2:
-            listed = [0, 1]
-        else:
-            by_rate = np.argsort(-rates.round(12), kind="stable")
-            listed = [k for k in by_rate[:most] if rates[k]]
+        listed = [0, 1] if len(rates) == 2 else self._likeliest_codes(rates, most)
         return [(level_text(self.target.classes[k]), percent(rates[k])) for k in listed]
+
+    @staticmethod
+    def _likeliest_codes(rates: Array, most: int) -> list[int]:
+        by_rate = np.argsort(-rates.round(12), kind="stable")
+        return [k for k in by_rate[:most].tolist() if rates[k]]
 
     # The report, whose reader has no statistics. The defaults are true of any kind of target.
 

@@ -83,6 +83,6 @@ def _nesting_needed(tree: Tree) -> list[int]:
 
 def check_output(tree: Tree, output: object) -> None:
     """Refuse an `output` that is not one of the columns that `augment` adds."""
-    known = ["prediction", "node", *tree.target.summary.rate_names]
+    known = ["prediction", "node", *tree.target.summary.rate_outputs(tree)]
     if output not in known:
         raise OptionError(f"output={output!r} is not allowed. {suggestion(str(output), known)}")

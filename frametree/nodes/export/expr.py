@@ -55,7 +55,7 @@ def _output_of_each_node(tree: Tree, output: str) -> pl.Series:
     summary = tree.target.summary
     if output == "prediction":
         return summary.prediction_column(tree.value)
-    return pl.Series(tree.rates[:, summary.rate_names.index(output)])
+    return pl.Series(summary.rate_outputs(tree)[output])
 
 
 def _first_match(whens: list[tuple[pl.Expr, pl.Expr]], otherwise: pl.Expr) -> pl.Expr:

@@ -94,7 +94,7 @@ class _Writer:
             if name not in self.readings:
                 self.types[name] = kind
         self.column = functools.cache(self._read_column)
-        self.rates = dict(zip(tree.target.summary.rate_names, tree.rates.T, strict=True))
+        self.rates = tree.target.summary.rate_outputs(tree)
 
     def _read_column(self, name: str) -> str:
         column = self.dialect.identifier(name)

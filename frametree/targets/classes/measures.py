@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from frametree.runtime.primitives import Array
-from frametree.targets.classes.summary import miss_costs
+from frametree.targets.classes.summary import miss_costs, positive_column
 from frametree.targets.figures import Figures, Scored, Tally
 from frametree.targets.measures import Measures
 
@@ -73,14 +73,15 @@ class ClassMeasures(Measures):
         summary = self.target.summary
         return {
             "prediction": summary.prediction_column(nodes.value),
-            "positive": summary.prediction_column(np.full(len(nodes), self.target.positive_code)),
+            "positive": positive_column(self.target, len(nodes)),
             "predicted_rate": summary.node_values(nodes),
             "observed_rate": self.events(nodes, tally) / weight,
             **{name: total / weight for name, total in self._totals(nodes, tally.sums).items()},
         }
 
     def events(self, nodes: Figures, tally: Tally) -> Array:
-        return tally.sums[:, self.target.positive_code]
+        events: Array = tally.sums[:, self.target.positive_codes].sum(axis=1)
+        return events
 
     def separation(self, nodes: Figures, tally: Tally) -> Array:
         """Its greatest value is the two-sample Kolmogorov-Smirnov statistic."""
@@ -100,7 +101,8 @@ class ClassMeasures(Measures):
         counts as half a row, or as the rows expected at its overall rate if that is less: having
         none of a class is never evidence for it.
         """
-        if len(self.target.classes) != 2:
+        has_two_sides = len(self.target.classes) == 2 or isinstance(self.target.positive, list)
+        if not has_two_sides:
             return {}
         half_a_row = weight.sum() / n.sum() / 2
 

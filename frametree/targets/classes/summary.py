@@ -15,6 +15,7 @@ from frametree.targets.inference import score_p, wilson_interval
 from frametree.targets.summary import Estimates, Summary, is_close
 from frametree.targets.target import Target
 
+_POSITIVE_RATE = "positive_rate"
 _TIED_RATES = 2e-12  # relative; of tied classes, the first is predicted
 _LARGEST_SAFE_LABEL = 1e14  # any file format keeps so many digits
 
@@ -23,6 +24,14 @@ def miss_costs(target: Target) -> Array:
     """What it costs to misclassify a row of each class, and last of a new one."""
     given = dict(target.options.costs or ())
     return np.array([*(given.get(label, 1.0) for label in target.classes), 1.0])
+
+
+def positive_column(target: Target, length: int) -> pl.Series:
+    """A table's `positive` column: the class, or as text several."""
+    codes = target.positive_codes
+    if len(codes) > 1:
+        return pl.Series([target.positive_text] * length, dtype=pl.String)
+    return target.summary.prediction_column(np.full(length, codes[0]))
 
 
 class ClassSummary(Summary):
@@ -70,7 +79,8 @@ class ClassSummary(Summary):
         return [f"prob_{label}" for label in self.target.classes]
 
     def spread_columns(self, nodes: Figures) -> dict[str, Array]:
-        return dict(zip(self.rate_names, nodes.rates.T, strict=True))
+        names = self.rate_names
+        return {names[code]: nodes.rates[:, code] for code in self.target.listed_codes}
 
     def read(self, table: SavedColumns) -> dict[str, Any]:
         rates = table.matrix(self.rate_names)
@@ -117,6 +127,18 @@ class ClassSummary(Summary):
     def prediction_column(self, values: Array) -> pl.Series:
         return label_series(self.target.type, self.target.classes)[values].alias("prediction")
 
+    def rate_outputs(self, nodes: Figures) -> dict[str, Array]:
+        rates = self.spread_columns(nodes)
+        if isinstance(self.target.positive, list):
+            rates[_POSITIVE_RATE] = self.node_values(nodes)
+        return rates
+
+    @property
+    def compared_output(self) -> str:
+        if isinstance(self.target.positive, list):
+            return _POSITIVE_RATE
+        return self.rate_names[self.target.positive_codes[0]]
+
     def exported(self, nodes: Figures, node: int) -> Label:
         return self.target.classes[int(nodes.value[node])]
 
@@ -129,7 +151,9 @@ class ClassSummary(Summary):
     # Segments, which are compared on their rate of `positive`
 
     def node_values(self, nodes: Figures) -> Array:
-        return nodes.rates[:, self.target.positive_code]
+        codes = self.target.positive_codes
+        rates: Array = nodes.rates[:, codes].sum(axis=1)
+        return rates.round(14) if len(codes) > 1 else rates  # so that equal sums tie
 
     def segments(self, nodes: Figures) -> Segments:
         segments = super().segments(nodes)
@@ -147,7 +171,7 @@ class ClassSummary(Summary):
         segments = self.segments(nodes).take(at)
         events = np.nan_to_num(segments.value) * segments.weight
         return {
-            "positive": self.prediction_column(np.full(len(at), self.target.positive_code)),
+            "positive": positive_column(self.target, len(at)),
             "events": events if self.target.options.weights else events.round(),
             "rate": segments.value,
             **self.interval(segments, confidence),

@@ -10,6 +10,7 @@ from frametree.errors import DataError, OptionError, listing
 from frametree.frames.column import Column
 from frametree.frames.types import Label
 from frametree.limits import MAX_CLASSES, MAX_LEVELS
+from frametree.options import listed_values
 from frametree.runtime.primitives import Array
 from frametree.targets.classes.measures import ClassMeasures
 from frametree.targets.classes.scores import ClassScores
@@ -75,7 +76,8 @@ class Classes(Target):
             if column_type.is_number:
                 classes = tuple(int(label) if type(label) is bool else label for label in classes)
 
-        positive = classes[classes.index(old.positive)]
+        labels = [classes[code] for code in old.positive_codes]
+        positive = labels if isinstance(old.positive, list) else labels[0]
         options = replace(self.options, positive=None if old.options.positive is None else positive)
         return replace(self, type=column_type, options=options, classes=classes, positive=positive)
 
@@ -98,7 +100,7 @@ class Classes(Target):
     def strata(self, column: Column) -> Array:
         return column.to_levels().values
 
-    def class_named(self, positive: Any) -> Label:
+    def class_named(self, positive: Any) -> Label | list[Label]:
         return class_among(self, positive)
 
     def soundness(self) -> dict[str, bool]:
@@ -115,8 +117,22 @@ class Classes(Target):
         return replace(self, positive=self.classes[last_rarest])
 
 
-def class_among(target: Target, positive: Any) -> Label:
-    """The one of a target's classes that the user means by `positive`, or an error."""
+def class_among(target: Target, positive: Any) -> Any:
+    """The class that the user means by `positive` or, for a list, the classes in their order."""
+    names = listed_values(positive)
+    if names is None:
+        return _one_class(target, positive)
+    labels = {_one_class(target, name) for name in names}
+    if not labels or len(labels) == len(target.classes) > 1:
+        raise OptionError(
+            f"`positive` lists {'every' if labels else 'no'} class of {target.name!r}, so its rate "
+            f"would be the same everywhere. Choose some of {listing(target.classes, 12)}."
+        )
+    in_order = [target.classes[code] for code in target.listed_codes]
+    return [label for label in in_order if label in labels]
+
+
+def _one_class(target: Target, positive: Any) -> Label:
     label = label_named(target.type, target.classes, positive)
     if label is None:
         raise OptionError(

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from frametree.frames.words import level_text
+from frametree.frames.words import level_text, percent
 from frametree.runtime.primitives import Array
 from frametree.targets.figures import Figures
 from frametree.targets.forms import Gauge, Shown
@@ -52,8 +52,7 @@ class ClassWording(Wording):
 
     @property
     def _event(self) -> str:
-        positive = self.target.classes[self.target.positive_code]
-        return f"{self.target.name} = {level_text(positive)}"
+        return f"{self.target.name} = {self.target.positive_text}"
 
     @property
     def event_name(self) -> str:
@@ -73,12 +72,11 @@ class ClassWording(Wording):
     def shown(self, nodes: Figures) -> Shown:
         """The rate of `positive`, if it was named or is one of two classes."""
         target = self.target
-        code = target.positive_code
         of_positive = Shown(
             name=f"rate of {self._event}",
             word="rate",
-            values=nodes.rates[:, code],
-            of_rows=lambda y: 1.0 * (y == code),
+            values=target.summary.node_values(nodes),
+            of_rows=lambda y: 1.0 * np.isin(y, target.positive_codes),
             in_percent=True,
             is_averaged=True,
             strips=(*map(level_text, target.classes), "new classes"),
@@ -94,7 +92,11 @@ class ClassWording(Wording):
         )
 
     def outcome(self, nodes: Figures, average: Average, leaf: int | None) -> list[str]:
-        rates = self._listed(average(nodes.rates), 3)
+        if isinstance(self.target.positive, list):
+            rate = float(average(self.target.summary.node_values(nodes)))
+            rates = [f"{self.target.positive_text} {percent(rate)}"]
+        else:
+            rates = self._listed(average(nodes.rates), 3)
         return rates if leaf is None else [*rates, *self.captions(nodes, leaf)]
 
     def details(self, nodes: Figures, node: int) -> list[str]:

@@ -99,10 +99,7 @@ def _notes(about: Subject) -> list[Html]:
 
 def sql_output(measure: Measure) -> str:
     """The rate that the page is about, if there is one; a class would hide most of its splits."""
-    target = measure.tree.target
-    if measure.is_stacked or not target.summary.rate_names:
-        return "prediction"
-    return target.summary.rate_names[target.positive_code]
+    return "prediction" if measure.is_stacked else measure.tree.target.summary.compared_output
 
 
 def _sql(about: Subject, sql: str, dialect: str) -> list[Html]:
