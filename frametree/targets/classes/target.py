@@ -8,6 +8,7 @@ import numpy as np
 
 from frametree.errors import DataError, OptionError, listing
 from frametree.frames.column import Column
+from frametree.frames.text import Levels
 from frametree.frames.types import Label
 from frametree.limits import MAX_CLASSES, MAX_LEVELS
 from frametree.options import listed_values
@@ -133,7 +134,12 @@ def class_among(target: Target, positive: Any) -> Any:
 
 
 def _one_class(target: Target, positive: Any) -> Label:
-    label = label_named(target.type, target.classes, positive)
+    """Text may be in any case, as it may in new rows, unless case tells two classes apart."""
+    spelling = Levels(levels=tuple(map(str, target.classes)))
+    name = positive
+    if isinstance(positive, str) and spelling.is_sound():
+        (name,) = spelling.spelt([positive])
+    label = label_named(target.type, target.classes, name)
     if label is None:
         raise OptionError(
             f"positive={positive!r} is not a class of {target.name!r}. "

@@ -96,11 +96,14 @@ class ClassWording(Wording):
             rate = float(average(self.target.summary.node_values(nodes)))
             rates = [f"{self.target.positive_text} {percent(rate)}"]
         else:
-            rates = self._listed(average(nodes.rates), 3)
+            rates = self._in_brief(average(nodes.rates))
         return rates if leaf is None else [*rates, *self.captions(nodes, leaf)]
 
     def details(self, nodes: Figures, node: int) -> list[str]:
         return [", ".join(self._listed(nodes.rates[node], _MOST_LISTED))]
+
+    def _in_brief(self, rates: Array) -> list[str]:
+        return self._listed(rates, 3)
 
     def _listed(self, rates: Array, most: int) -> list[str]:
         return [f"{name} {rate}" for name, rate in self.likeliest(rates, most)]

@@ -15,6 +15,7 @@ from frametree.frames import words
 from frametree.nodes.clauses import node_rules, other_rules
 from frametree.nodes.tree import Tree
 from frametree.views import palette, remarks, wording
+from frametree.views.class_colors import class_colors, classes_in_key
 from frametree.views.folding import Entry, outline
 from frametree.views.measure import Measure, measure_of
 
@@ -44,11 +45,16 @@ def as_html(tree: Tree, max_leaves: int | None, top: int) -> str:
     outcomes = [wording.outcome(tree, entry) for entry in entries]
     row_starts = _row_starts(tree, entries, open_nodes)
     bars = _bars(measure, entries)
+    bar_name = f"{measure.name}, against overall" if measure.from_overall else measure.name
+    key = ""
+    if measure.is_stacked and tree.target.scale:
+        bars = _stacked_bars(tree, entries)
+        bar_name = bar_name.replace("the likeliest class", "rows")
+        key = _key(tree)
     rows = [
         f"{start}{_cells(tree, entry, bar, outcome)}</tr>"
         for start, entry, bar, outcome in zip(row_starts, entries, bars, outcomes, strict=True)
     ]
-    bar_name = f"{measure.name}, against overall" if measure.from_overall else measure.name
     is_folded = any(entry.is_folded for entry in entries)
     deepest = max(entry.depth for entry in entries)
     page = Template(_asset("page.html")).substitute(
@@ -58,7 +64,7 @@ def as_html(tree: Tree, max_leaves: int | None, top: int) -> str:
         heading=breakable(wording.title(tree)),
         bar_name=breakable(bar_name),
         rows="\n".join(rows),
-        note=breakable(remarks.footnote(tree, _FOLDED if is_folded else "")),
+        note=key + breakable(remarks.footnote(tree, _FOLDED if is_folded else "")),
         indents=min(max(deepest, 1), _MOST_INDENTS),
         count_letters=len(f"{entries[0].rows(tree):,}"),
         outcome_letters=max(map(len, outcomes)),
@@ -123,6 +129,28 @@ def _bars(measure: Measure, entries: list[Entry]) -> list[str]:
         tone = ' class="high"' if value > measure.overall and not measure.is_stacked else ""
         bars.append(f'<i{tone} style="margin-left:{left:.1f}%;width:{right - left:.1f}%"></i>')
     return bars
+
+
+def _stacked_bars(tree: Tree, entries: list[Entry]) -> list[str]:
+    """Each entry's bar, with a stretch for each class of a scale."""
+    colors = class_colors(tree)
+    bars = []
+    for entry in entries:
+        edges = [0, *entry.average(tree, tree.rates)[list(colors)].cumsum()]
+        stretches = zip(colors.values(), edges, edges[1:], strict=False)
+        stops = [f"{hue} {start:.1%} {stop:.1%}" for hue, start, stop in stretches if stop > start]
+        bars.append(f'<i style="background:linear-gradient(to right,{",".join(stops)})"></i>')
+    return bars
+
+
+def _key(tree: Tree) -> str:
+    colors = class_colors(tree)
+    swatches = (
+        f'<span><i style="background:{colors[code]}"></i>'
+        f"{breakable(words.level_text(tree.target.classes[code]))}</span>"
+        for code in classes_in_key(tree)
+    )
+    return f'<span class="key">{" ".join(swatches)}</span>'
 
 
 def _cells(tree: Tree, entry: Entry, bar: str, outcome: str) -> str:

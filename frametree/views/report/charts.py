@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from frametree.frames.words import counted
+from frametree.views.class_colors import classes_in_key
 from frametree.views.drawing.scale import Scale, scale_for
 from frametree.views.gains.curve import GainsCurve, gains_curve
 from frametree.views.report.markup import Html, tag, wrapping
@@ -67,9 +68,8 @@ def charts(about: Subject) -> Html:
 
 def key(about: Subject, with_rest: bool) -> Html:
     """The colour of each class that has one, and `with_rest` the grey of all the others."""
-    coloured = about.coloured_classes
-    names = {about.hue(code): about.class_name(code) for code in coloured}
-    others = len(about.tree.target.classes) - len(coloured)
+    names = {about.hue(code): about.class_name(code) for code in classes_in_key(about.tree)}
+    others = len(about.tree.target.classes) - len(about.coloured_classes)
     if with_rest and others:
         names["rest"] = counted(others, "other class", "other classes")
     swatches = (tag("span", tag(f"i.{hue}"), wrapping(name)) for hue, name in names.items())
@@ -81,7 +81,7 @@ def _gains_curves(about: Subject) -> dict[str, GainsCurve]:
     positives: dict[str, Any] = {"high": None}
     if about.measure.is_stacked:
         labels = about.tree.target.classes
-        positives = {about.hue(code): labels[code] for code in about.coloured_classes}
+        positives = {about.hue(code): labels[code] for code in classes_in_key(about.tree)}
     curves = {}
     least, most = _SENSIBLE_GAINS
     for hue, positive in positives.items():
@@ -106,8 +106,10 @@ def _gains(about: Subject) -> Html:
                 chart.add(f"circle.{hue}", cx=chart.across(x), cy=chart.down(y), r=2.6)
     caption: list[Any] = ["The further above the dashed line of chance, the better. "]
     if is_stacked:
-        if len(about.coloured_classes) < len(about.tree.target.classes):
-            caption.append("Only the commonest classes are drawn. ")
+        target = about.tree.target
+        if len(classes_in_key(about.tree)) < len(target.classes):
+            drawn = "some steps of the scale" if target.scale else "the commonest classes"
+            caption.append(f"Only {drawn} are drawn. ")
         caption.append(key(about, with_rest=False))
     return chart.figure(
         "What the highest segments capture",

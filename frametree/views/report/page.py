@@ -7,6 +7,7 @@ from typing import Any
 
 from frametree import __version__
 from frametree.views import palette, remarks, wording
+from frametree.views.class_colors import class_colors
 from frametree.views.html.page import Page
 from frametree.views.measure import Measure
 from frametree.views.report import summary, tables
@@ -56,14 +57,15 @@ def as_report(about: Subject, title: str | None, sql: str, dialect: str) -> Repo
         sections.append(tag("section", tag("h2", name), parts, id=f"part{number}"))
     footer = tag("footer", f"Made with frametree {__version__}.")
     body = tag("body", tag("main", opening, tag("nav", links), sections, footer))
-    head = tag("head", _HEAD, tag("title", title), tag("style", _style()))
+    head = tag("head", _HEAD, tag("title", title), tag("style", _style(about)))
     page = "<!DOCTYPE html>\n" + tag("html", head, body, lang="en")
     return Report(page.encode("ascii", "xmlcharrefreplace").decode())
 
 
-def _style() -> Html:
+def _style(about: Subject) -> Html:
     sheet = files("frametree.views.report").joinpath("report.css").read_text()
-    hues = "".join(f".hue{k} {{ --tone: {hue}; }}\n" for k, hue in enumerate(palette.HUES))
+    colors = class_colors(about.tree) if about.measure.is_stacked else {}
+    hues = "".join(f".{about.hue(k)} {{ --tone: {color}; }}\n" for k, color in colors.items())
     return Html(palette.css_colors() + sheet + hues)
 
 

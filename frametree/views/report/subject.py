@@ -16,8 +16,8 @@ from frametree.notes import Note
 from frametree.runtime.primitives import Array
 from frametree.targets.forms import Gauge
 from frametree.targets.wording import Wording
+from frametree.views.class_colors import class_colors
 from frametree.views.measure import Measure
-from frametree.views.palette import HUES
 from frametree.views.report.conditions import Conditions
 from frametree.views.report.markup import Html, tag
 
@@ -159,8 +159,7 @@ class Subject:
 
     @cached_property
     def coloured_classes(self) -> list[int]:
-        """The commonest classes, which each have a colour."""
-        return sorted(np.argsort(-self.tree.rates[0], kind="stable")[: len(HUES)].tolist())
+        return list(class_colors(self.tree))
 
     def hue(self, code: int) -> str:
         coloured = self.coloured_classes

@@ -100,7 +100,12 @@ def classes(about: Subject) -> list[Html]:
     weights = about.review.confusion()
     names = [*map(about.class_name, range(len(weights) - 1)), "classes new to the tree"]
     totals = weights.sum(axis=1)
-    present = [code for code in np.argsort(-totals, kind="stable").tolist() if totals[code]]
+    target = about.tree.target
+    codes = np.argsort(-totals, kind="stable").tolist()
+    if target.scale:
+        codes = [*target.listed_codes, len(target.classes)]
+    present = [code for code in codes if totals[code]]
+    order = "in order" if target.scale else "commonest first"
     lines = []
     for code in present[:_MOST_CLASSES]:
         shares = weights[code] / totals[code]
@@ -116,7 +121,7 @@ def classes(about: Subject) -> list[Html]:
     return [
         tag("h3", "Which classes are confused"),
         lead(
-            f"Each class of {about.the(about.checking_rows)}, commonest first.",
+            f"Each class of {about.the(about.checking_rows)}, {order}.",
             "" if about.is_checked else "These are the tree's own rows, which flatter it.",
         ),
         table("classes.stacks", heads, lines, (1, 2)),

@@ -54,6 +54,9 @@ def class_strips(ax: Axes, measure: Measure, rows: Scored) -> Array:
     # The other classes share a last strip, unless it would hold just one.
     has_shared_strip = len(commonest_first) > _MOST_STRIPS + 1
     named = commonest_first[:_MOST_STRIPS] if has_shared_strip else commonest_first
+    target = measure.tree.target
+    if target.scale:  # they keep its order
+        named = np.array([k for k in [*target.listed_codes, len(target.classes)] if k in named])
     names = [measure.strips[position] for position in named]
     if has_shared_strip:
         names.append(f"{len(commonest_first) - len(named)} more")
@@ -61,7 +64,7 @@ def class_strips(ax: Axes, measure: Measure, rows: Scored) -> Array:
     most_lines = 1 if len(names) > 5 else 2
     labels = {strip: block(name, 9, 130, most_lines) for strip, name in enumerate(names)}
     label_ticks(ax.yaxis, labels)
-    label_axis(ax.yaxis, measure.tree.target.name)
+    label_axis(ax.yaxis, target.name)
     ax.set_ylim(len(names) - 0.4, -0.6)
     class_strip = np.full(len(weights), len(named))
     class_strip[named] = np.arange(len(named))

@@ -8,12 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 from frametree.frames.words import level_text
+from frametree.views.class_colors import class_colors, classes_in_key
 from frametree.views.drawing.canvas import DASHED, Canvas
 from frametree.views.drawing.lettering import Block, block, width_of
 from frametree.views.drawing.scale import scale_for
 from frametree.views.folding import Entry
 from frametree.views.measure import Measure
-from frametree.views.palette import BLUE, GRID, HUES, INK, LINE, MUTED, color_of
+from frametree.views.palette import BLUE, GRID, INK, LINE, MUTED, color_of
 
 HEIGHT = 84
 _BAR_WIDTH = 26
@@ -33,7 +34,8 @@ class LeafChart:
     """Bars of the mean, of one class's rate, or of the rates of all classes, stacked.
 
     Attributes:
-        key: Each class's name and colour, if classes are stacked and each has a colour.
+        colors: Each class's, from the bottom up, if classes are stacked and each has a colour.
+        key: The names and colours of those classes.
         left, right: The widths beside the bars: of the axis, and of the overall value.
     """
 
@@ -42,14 +44,17 @@ class LeafChart:
         self.tree = measure.tree
         self.ends = ends
         self.key: list[tuple[str, str]] = []
+        self.colors: dict[int, str] = {}
         name = measure.name
         if measure.is_stacked:
             self.scale = scale_for(np.ones(1), in_percent=True, steps=2)
             self.overall = block("", 9)
             classes = self.tree.target.classes
-            if len(classes) <= len(HUES):
+            colors = class_colors(self.tree)
+            if len(colors) == len(classes):
                 name = name.replace("the likeliest class", "rows")
-                self.key = list(zip(map(level_text, classes), HUES, strict=False))
+                self.colors = colors
+                self.key = [(level_text(classes[k]), colors[k]) for k in classes_in_key(self.tree)]
         else:
             values = [measure.overall, measure.start, *map(measure.of, ends)]
             self.scale = measure.scale(np.array(values), steps=4)
@@ -131,11 +136,13 @@ class LeafChart:
             value = measure.of(end)
             return [_Bar(measure.start, value, color_of(value, measure.overall))]
         rates = end.average(self.tree, self.tree.rates)
-        if not self.key:
+        if self.colors:
+            rates = rates[list(self.colors)]
+        else:
             first, second, *rest = np.sort(rates)[::-1]
             rates = np.array([first, second, sum(rest)])
         edges = [0, *rates.cumsum()]
-        return list(map(_Bar, edges, edges[1:], HUES if self.key else _BY_RANK))
+        return list(map(_Bar, edges, edges[1:], self.colors.values() or _BY_RANK))
 
 
 def _padded(text: Block, line_count: int) -> Block:
