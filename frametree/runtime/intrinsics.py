@@ -10,9 +10,10 @@ from typing import Any
 from llvmlite import ir
 from numba import config, types
 from numba.core.imputils import RefType, iternext_impl
-from numba.extending import intrinsic, lower_builtin, models, overload, register_model
+from numba.extending import lower_builtin, models, register_model
 
 from frametree.runtime import primitives
+from frametree.runtime.helpers import define
 from frametree.runtime.jit import compiled_as
 from frametree.runtime.primitives import FLOAT_BYTES, Array
 
@@ -27,18 +28,18 @@ _FOUR_DOUBLES = ir.VectorType(_DOUBLE, 4)
 _CHECKS_BOUNDS = bool(config.BOUNDSCHECK)  # type: ignore[attr-defined]
 
 
-def _instruction(result_type: Any, *argument_types: Any) -> Callable[[Any], Any]:
-    """Make an emitter into a numba intrinsic, which is called with one tuple of its arguments.
+def _implements(
+    function: Callable[..., Any], result_type: Any, *argument_types: Any
+) -> Callable[[Any], None]:
+    """Make an emitter what compiled code does where it calls `function`.
 
     The emitter gets an array as a pointer to its data, and a scalar cast to its declared type.
     """
 
-    def define(emit: Any) -> Any:
+    def register(emit: Any) -> None:
         def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
             values = []
-            types_of_arguments = zip(signature.args[0], argument_types, strict=True)
-            for i, (given, declared) in enumerate(types_of_arguments):
-                value = builder.extract_value(args[0], i)
+            for value, given, declared in zip(args, signature.args, argument_types, strict=True):
                 if declared is types.Array:
                     values.append(context.make_array(given)(context, builder, value).data)
                 else:
@@ -46,17 +47,17 @@ def _instruction(result_type: Any, *argument_types: Any) -> Callable[[Any], Any]
             result = emit(builder, *values)
             return context.get_dummy_value() if result_type is types.void else result
 
-        return intrinsic(lambda _, values: (result_type(values), generate))
+        define(function, result_type, generate)
 
-    return define
+    return register
 
 
-def _implements(primitive: Any, result_type: Any, *argument_types: Any) -> Callable[[Any], None]:
-    """Make an emitter the whole of a primitive's compiled body."""
+def _instruction(result_type: Any, *argument_types: Any) -> Callable[[Any], Any]:
+    """Let compiled code call an emitter by its own name, without the builder."""
 
-    def register(emit: Any) -> None:
-        instruction = _instruction(result_type, *argument_types)(emit)
-        compiled_as(primitive)(lambda *values: instruction(values))
+    def register(emit: Any) -> Any:
+        _implements(emit, result_type, *argument_types)(emit)
+        return emit
 
     return register
 
@@ -148,17 +149,11 @@ def _next_claim(context: Any, builder: Any, signature: Any, args: Any, result: A
     result.yield_(number)
 
 
-@_instruction(types.int64, types.boolean, types.int64, types.int64)
-def _select(builder: Any, condition: Any, if_true: Any, if_false: Any) -> Any:
+@_implements(primitives.pick, types.int64, types.boolean, types.int64, types.int64)
+def _pick(builder: Any, condition: Any, if_true: Any, if_false: Any) -> Any:
     chosen = builder.select(condition, if_true, if_false)
     chosen.set_metadata("unpredictable", builder.module.add_metadata([]))
     return chosen
-
-
-# Inlined by numba: LLVM drops the hint if it first optimises the choice as a function of its own.
-@overload(primitives.pick, inline="always", strict=False)
-def _pick(condition: Any, if_true: Any, if_false: Any) -> Any:
-    return lambda condition, if_true, if_false: _select((condition, if_true, if_false))
 
 
 def _four_at(builder: Any, array: Any, at: Any) -> Any:
@@ -184,7 +179,7 @@ def _add_vector(builder: Any, cells: Any, at: Any, *values: Any) -> None:
 def _add_four(cells: Array, at: int, a: float, b: float, c: float, d: float) -> None:
     if _CHECKS_BOUNDS and not 0 <= at <= cells.size - 4:
         raise IndexError("index is out of bounds")
-    _add_vector((cells, at, a, b, c, d))
+    _add_vector(cells, at, a, b, c, d)
 
 
 @_instruction(types.void, types.Array, types.Array, types.float64, types.Array, types.int64)
@@ -199,10 +194,10 @@ def _mix_vector(builder: Any, out: Any, a: Any, factor: Any, b: Any, at: Any) ->
 def _add_scaled(out: Array, a: Array, factor: float, b: Array) -> None:
     if _CHECKS_BOUNDS and (out.size % 4 or not 0 < out.size <= min(a.size, b.size)):
         raise IndexError("index is out of bounds")
-    _mix_vector((out, a, factor, b, 0))  # most cells have just four sums, and skip the loop
+    _mix_vector(out, a, factor, b, 0)  # most cells have just four sums, and skip the loop
     at = 4
     while at < out.size:
-        _mix_vector((out, a, factor, b, at))
+        _mix_vector(out, a, factor, b, at)
         at += 4
 
 
@@ -216,4 +211,4 @@ def _zero_bytes(builder: Any, array: Any, size: Any) -> None:
 
 @compiled_as(primitives.clear)
 def _clear(array: Array) -> None:
-    _zero_bytes((array, FLOAT_BYTES * array.size))
+    _zero_bytes(array, FLOAT_BYTES * array.size)

@@ -81,8 +81,7 @@ def _numba() -> Any:
 def _register(noted: _Helper) -> None:
     """Tell numba of a helper."""
     options = _OPTIONS | {"forceinline": noted.is_inlined}
-    overload = _numba().extending.overload(noted.function, options, strict=False)
-    overload(lambda *args, **kwargs: noted.body)
+    importlib.import_module("frametree.runtime.helpers").register(noted.function, noted.body, options)
 
 
 class Stage:
