@@ -25,6 +25,7 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 os.environ["MPLBACKEND"] = "agg"  # on Windows and macOS, each figure would have a window
+os.environ["FRAMETREE_BACKGROUND"] = "0"  # tests with a cache of their own would each fill it
 
 
 @pytest.fixture(params=["pandas", "polars"])

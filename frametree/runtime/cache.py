@@ -2,7 +2,8 @@
 
 numba loads whatever it finds in its cache. It misses an edit to a function that a kernel calls,
 and a damaged file can crash it. So a stage's folder is named by a hash of everything that its code
-depends on, and each kernel's folder within it has a *seal*: a checksum of its files.
+depends on, and each kernel's folder within it has a *seal*: a checksum of its files. Once every
+kernel of a stage is there, a list of them marks the stage as complete.
 """
 
 import contextlib
@@ -10,7 +11,6 @@ import hashlib
 import os
 import shutil
 import sys
-import tempfile
 from importlib.metadata import version
 from pathlib import Path
 
@@ -21,16 +21,18 @@ _KERNEL_FOLDERS = ("runtime", "search", "engines", "targets")
 # The settings of numba that make no difference to machine code.
 _IGNORED_SETTINGS = ("NUMBA_CACHE_DIR", "NUMBA_NUM_THREADS", "NUMBA_THREADING_LAYER")
 _SEAL_FILE = "sha256"
+_LIST_FILE = "kernels"
 
 
 def folder_for(stage: str) -> Path:
-    """A stage's folder. Its name changes with Python, numba, its settings, and kernels' source."""
+    """A stage's folder. Its name changes with Python, numba, the processor and kernels' source."""
     settings = sorted(
         (name, value)
         for name, value in os.environ.items()
         if name.startswith("NUMBA_") and name not in _IGNORED_SETTINGS
     )
-    digest = hashlib.sha256(repr((sys.version, version("numba"), settings)).encode())
+    compiler = sys.version, version("numba"), settings, _processor()
+    digest = hashlib.sha256(repr(compiler).encode())
     with contextlib.suppress(OSError):
         digest.update(Path(".numba_config.yaml").read_bytes())
     package = Path(__file__).parents[1]
@@ -40,14 +42,33 @@ def folder_for(stage: str) -> Path:
         if defines_kernels or path.relative_to(package).parts[0] in _KERNEL_FOLDERS:
             digest.update(bytes(path) + source)
     base = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("frametree")
-    return Path(base) / f"{stage}-{digest.hexdigest()[:16]}"
+    return Path(base).absolute() / f"{stage}-{digest.hexdigest()[:16]}"
 
 
-def holds_code(stage_folder: Path) -> bool:
-    """Whether any of a stage's kernels can be loaded."""
-    with contextlib.suppress(OSError):
-        return any(map(_matches_seal, stage_folder.iterdir()))
+def _processor() -> str:
+    """The processor that numba compiles for: this one, unless a setting names another."""
+    if "NUMBA_CPU_NAME" in os.environ:
+        return os.environ["NUMBA_CPU_NAME"]
+    from llvmlite import binding
+
+    return f"{binding.get_host_cpu_name()} {binding.get_host_cpu_features().flatten()}"
+
+
+def mark_complete(stage_folder: Path, kernels: list[str]) -> None:
+    """Record that these are all of a stage's kernels."""
+    (stage_folder / _LIST_FILE).write_text(" ".join(kernels), "ascii")
+
+
+def is_complete(stage_folder: Path) -> bool:
+    """Whether every kernel of a stage can be loaded."""
+    with contextlib.suppress(OSError, ValueError):
+        kernels = (stage_folder / _LIST_FILE).read_text("ascii").split()
+        return bool(kernels) and all(_holds_code(stage_folder / name) for name in kernels)
     return False
+
+
+def _holds_code(folder: Path) -> bool:
+    return any(folder.glob("*/*.nbc")) and _matches_seal(folder)
 
 
 def prepare(folder: Path) -> None:
@@ -56,8 +77,6 @@ def prepare(folder: Path) -> None:
         with contextlib.suppress(FileNotFoundError):
             shutil.rmtree(folder)
     folder.mkdir(parents=True, exist_ok=True)
-    # If numba could not write here, it would fall back on a folder whose name never changes.
-    tempfile.TemporaryFile(dir=folder).close()
 
 
 def seal(folder: Path) -> None:

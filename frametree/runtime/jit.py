@@ -4,12 +4,14 @@ A *kernel* is called from Python, and a *helper* is called from kernels. Neither
 are compiled without reference counting, so the caller passes in every buffer.
 
 Importing numba is slow, and compiling is slower. So the decorators here only make a note of a
-function, and numba hears of it when a `Stage` of kernels first runs compiled.
+function, and numba hears of it when a `Stage` of kernels first runs compiled. Until its machine
+code is in the cache, a stage works without it, while another process compiles.
 """
 
 import contextlib
 import functools
 import importlib
+import os
 import pickle
 import sys
 import threading
@@ -19,15 +21,13 @@ from typing import Any, Generic, NamedTuple, ParamSpec, TypeVar
 
 import numpy as np
 
-from frametree.runtime import cache
+from frametree.runtime import background, cache
 
 P = ParamSpec("P")
 R = TypeVar("R")
 F = TypeVar("F", bound=Callable[..., Any])
 
-# How long to work without machine code before paying to load it from disk, or to compile it.
-_SECONDS_BEFORE_LOADING = 0.6
-_SECONDS_BEFORE_COMPILING = 5.0
+_SECONDS_BEFORE_LOADING = 0.6  # of work without machine code: about what loading it takes
 _OPTIONS: dict[str, Any] = {
     "_nrt": False,  # no reference counting
     "error_model": "numpy",  # dividing by zero gives inf or NaN, and raises nothing
@@ -80,41 +80,55 @@ def _numba() -> Any:
 
 def _register(noted: _Helper) -> None:
     """Tell numba of a helper."""
-    options = _OPTIONS | {"forceinline": noted.is_inlined}
-    importlib.import_module("frametree.runtime.helpers").register(noted.function, noted.body, options)
+    helpers = importlib.import_module("frametree.runtime.helpers")
+    helpers.register(noted.function, noted.body, _OPTIONS | {"forceinline": noted.is_inlined})
+
+
+def is_switched_off() -> bool:
+    """Whether the user has switched numba off. This is asked before importing it."""
+    return os.environ.get("NUMBA_DISABLE_JIT", "0") not in ("", "0")
 
 
 class Stage:
     """Kernels that switch from interpreted to compiled together.
 
     Attributes:
-        notice: What to print before compiling, if anything.
+        worth_waiting: A job that would take more seconds than this waits for the compiler. It is
+            about twice the compiler's time, as forecasts are rough.
+        fill_cache: What such a job does first. Kernels that are then not in the cache are compiled
+            in this process, as they are called.
         seconds_spent: The forecast time without machine code, of all the jobs so far.
     """
 
-    def __init__(self, name: str, notice: str | None) -> None:
+    def __init__(
+        self, name: str, worth_waiting: float, fill_cache: Callable[[], None] = lambda: None
+    ) -> None:
         self.name = name
-        self.notice = notice
+        self.worth_waiting = worth_waiting
+        self.fill_cache = fill_cache
+        self.kernels: list[Kernel[..., Any]] = []
         self.compiled = False
         self.seconds_spent = 0.0
+        self._waiting = threading.Lock()
 
     def expect(self, seconds: float) -> bool:
         """Whether to run compiled, given that the next job would take so long otherwise.
 
-        Jobs add up, so many small ones also lead to compiling.
+        Jobs add up, so many small ones also lead to machine code.
         """
         self.seconds_spent += seconds
-        if not self.compiled and self._compiling_pays() and not _numba().config.DISABLE_JIT:
-            is_first = not self.compiled  # another thread may have passed while numba was imported
+        if self.compiled or self.seconds_spent <= _SECONDS_BEFORE_LOADING or is_switched_off():
+            return self.compiled
+        if cache.is_complete(self.folder):
             self.compiled = True
-            if is_first and self.notice and not self.on_disk:
-                print(self.notice, file=sys.stderr)
+        elif seconds > self.worth_waiting:
+            with self._waiting:
+                if not self.compiled:  # another thread may have come first
+                    self.fill_cache()
+                self.compiled = True
+        else:
+            background.start()
         return self.compiled
-
-    def _compiling_pays(self) -> bool:
-        if self.seconds_spent <= _SECONDS_BEFORE_LOADING:
-            return False
-        return self.on_disk or self.seconds_spent > _SECONDS_BEFORE_COMPILING
 
     def require(self) -> None:
         """Run compiled from now on, unless numba is switched off."""
@@ -124,32 +138,33 @@ class Stage:
     def folder(self) -> Path:
         return cache.folder_for(self.name)
 
-    @functools.cached_property
-    def on_disk(self) -> bool:
-        """Whether an earlier process has left machine code to load."""
-        return cache.holds_code(self.folder)
-
     def kernel(self, function: Callable[P, R]) -> "Kernel[P, R]":
         """Mark a function that Python calls."""
-        return Kernel(function, self)
+        kernel = Kernel(function, self)
+        self.kernels.append(kernel)
+        return kernel
 
 
 class Kernel(Generic[P, R]):
     """A function that runs interpreted or compiled, as its stage says.
 
     Attributes:
+        name: The name of its folder in the cache.
+        stays_interpreted: Whether it is passed over, as another process is compiling it.
         native: numba's version of the function, once it has been needed.
     """
 
     def __init__(self, function: Callable[P, R], stage: Stage) -> None:
         self.function = function
         self.stage = stage
+        self.name = f"{function.__module__}.{function.__name__}".removeprefix("frametree.")
+        self.stays_interpreted = False
         self.native: Any = None
         self._folder: Path | None = None  # where `native` is cached, if it is
         self._sealed_signatures = 0
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
-        if self.stage.compiled:
+        if self.stage.compiled and not self.stays_interpreted:
             return self._run_compiled(*args, **kwargs)
         with np.errstate(all="ignore"):
             return self.function(*args, **kwargs)
@@ -179,19 +194,19 @@ class Kernel(Generic[P, R]):
                 _register(_unregistered.pop())
             if self.native is not None:  # another thread came first
                 return self.native
-            name = f"{self.function.__module__}.{self.function.__name__}"
-            folder = self.stage.folder / name.removeprefix("frametree.")
-            # numba takes the folder from a global setting, at the moment that it wraps a function.
-            usual_folder = config.CACHE_DIR
+            folder = self.stage.folder / self.name
+            # numba takes these from global settings, at the moment that it wraps a function.
+            usual_settings = config.CACHE_DIR, config.CACHE_LOCATOR_CLASSES
             try:
                 cache.prepare(folder)
                 config.CACHE_DIR = str(folder)
+                config.CACHE_LOCATOR_CLASSES = "frametree.runtime.locator.Locator"
                 native = self._jit(cache=True)
                 self._folder = folder
             except OSError:
                 native = self._jit(cache=False)
             finally:
-                config.CACHE_DIR = usual_folder
+                config.CACHE_DIR, config.CACHE_LOCATOR_CLASSES = usual_settings
             self.native = native
             return native
 
@@ -199,5 +214,10 @@ class Kernel(Generic[P, R]):
         return _numba().njit(nogil=True, cache=cache, **_OPTIONS)(self.function)
 
 
-fitting = Stage("fit", "frametree: compiling for large frames, once per install (about 45 s).")
-routing = Stage("route", None)
+def _compile_with_notice() -> None:
+    print("frametree: compiling for large data, once per install (about 20 s).", file=sys.stderr)
+    background.wait()
+
+
+fitting = Stage("fit", worth_waiting=40.0, fill_cache=_compile_with_notice)
+routing = Stage("route", worth_waiting=4.0)
