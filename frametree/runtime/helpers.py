@@ -27,6 +27,19 @@ class _ForLinking(JITCodeLibrary):
         self._finalized = True
 
 
+class _HelperFlags(compiler.Flags):
+    """numba looks up each operator by the compiler's flags, which it compares one at a time.
+
+    Helpers' flags differ only in whether the helper is inlined, so they may all count as equal.
+    """
+
+    def __hash__(self) -> int:
+        return 0
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _HelperFlags)
+
+
 def register(
     function: Callable[..., Any], body: Callable[..., Any], options: dict[str, Any]
 ) -> None:
@@ -67,7 +80,7 @@ def _translate(
     body: Callable[..., Any], argument_types: tuple[Any, ...], options: dict[str, Any]
 ) -> Any:
     """numba's record of a function in LLVM's language, with no machine code."""
-    flags = cpu_target.options.parse_as_flags(compiler.Flags(), options | {"nopython": True})
+    flags = cpu_target.options.parse_as_flags(_HelperFlags(), options | {"nopython": True})
     flags.no_compile = True
     flags.no_cpython_wrapper = True
     context = cpu_target.target_context
