@@ -9,6 +9,7 @@ demo: $(VENV)/.examples
 	$(BIN)/python examples/cars.py
 
 test: $(VENV)/.test
+	$(BIN)/python -m frametree compile
 	$(BIN)/python -m pytest -n auto --dist loadfile
 
 check: $(VENV)/.dev
@@ -20,6 +21,7 @@ docs: $(VENV)/.dev
 	$(BIN)/mkdocs build --strict
 
 bench: $(VENV)/.bench
+	$(BIN)/python -m frametree compile
 	$(BIN)/python benchmarks/speed.py
 
 # A stamp for each extra that has been installed.

@@ -8,7 +8,7 @@ from filelock import FileLock, Timeout
 
 from frametree.runtime import cache
 
-_LOWEST_PRIORITY = 19
+_NICENESS = 10
 
 
 def main() -> None:
@@ -17,18 +17,19 @@ def main() -> None:
     parser.add_argument(
         "--background",
         action="store_true",
-        help="use one core at a low priority, and give way if another process is compiling",
+        help="use one core at a low priority, and give way to another such process",
     )
     in_background = parser.parse_args().background
     if in_background and sys.platform != "win32":  # there, the caller sets the priority
-        os.nice(_LOWEST_PRIORITY)
+        os.nice(_NICENESS)
 
-    # The lock comes before the slow imports, so that processes that give way cost little.
     folder = cache.folder_for("fit")
+    # There are two locks, so that nobody waits behind a process of low priority.
+    lock = FileLock(folder / "background.lock", 0) if in_background else FileLock(folder / "lock")
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        with FileLock(folder / "lock", timeout=0 if in_background else -1):
-            from frametree.api.compiling import fill_cache
+        with lock:
+            from frametree.api.compiling import fill_cache  # slow, so not before giving way
 
             fill_cache(in_parallel=not in_background)
     except Timeout:

@@ -4,15 +4,16 @@ import os
 import shutil
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+from frametree.runtime import background
+from frametree.runtime.cache import mark_complete
 from frametree.runtime.jit import Stage, compiled_as, helper, inlined
 from frametree.runtime.primitives import add_four, add_scaled, unsigned
-
-NOTICE = "compiling"
 
 
 def larger(a, b):
@@ -50,7 +51,7 @@ def reach(values, way, at):
 
 def compiled(function):
     """The kernel as a new process would find it."""
-    stage = Stage("test", NOTICE)
+    stage = Stage("test", worth_waiting=1)
     stage.require()
     return stage.kernel(function)
 
@@ -71,10 +72,9 @@ def cache(tmp_path, monkeypatch):
     return tmp_path / "cache"
 
 
-def test_code_is_compiled_once_with_one_notice(cache, capsys):
+def test_code_is_compiled_once(cache):
     assert not loads(compiled(count_up))
     assert loads(compiled(count_up))
-    assert capsys.readouterr().err.split() == [NOTICE]
 
 
 def rewritten(change):
@@ -92,14 +92,13 @@ DAMAGE = {
 
 @pytest.mark.parametrize("files", ["*.nbi", "*.nbc"])
 @pytest.mark.parametrize("damage", DAMAGE)
-def test_a_damaged_cache_is_made_again(cache, capsys, damage, files):
+def test_a_damaged_cache_is_made_again(cache, damage, files):
     assert counts_once(compiled(count_up))
     [path] = cache.rglob(files)
     DAMAGE[damage](path)
     again = compiled(count_up)
     assert counts_once(again) and not loads(again)
     assert loads(compiled(count_up))
-    assert capsys.readouterr().err.split() == [NOTICE] * 2
 
 
 @pytest.mark.parametrize("damage", DAMAGE)
@@ -110,6 +109,45 @@ def test_a_cache_that_is_damaged_while_in_use(cache, damage):
     DAMAGE[damage](index)
     assert counts_once(kernel, np.float32) and counts_once(kernel)
     assert counts_once(compiled(count_up))
+
+
+@pytest.fixture
+def launches(monkeypatch):
+    launched = []
+    monkeypatch.setattr(background, "start", lambda: launched.append("background"))
+    return launched
+
+
+def waiting_stage(launches):
+    return Stage("test", worth_waiting=10, fill_cache=lambda: launches.append("waited"))
+
+
+def test_only_a_job_that_outlasts_the_compiler_waits_for_it(cache, launches):
+    stage = waiting_stage(launches)
+    assert not stage.expect(0.5) and launches == []
+    assert not any(stage.expect(9) for _ in range(3)) and set(launches) == {"background"}
+    assert stage.expect(11) and stage.expect(11) and launches.count("waited") == 1
+
+
+@pytest.mark.parametrize("damage", [None, *DAMAGE])
+def test_a_stage_turns_to_its_cache_once_that_is_whole(cache, launches, damage):
+    stage = waiting_stage(launches)
+    kernel = compiled(count_up)
+    assert counts_once(kernel) and not stage.expect(1)
+    mark_complete(stage.folder, [kernel.name])
+    if damage:
+        [path] = cache.rglob("*.nbc")
+        DAMAGE[damage](path)
+    assert stage.expect(0.001) == (damage is None)
+
+
+def test_a_cache_serves_a_user_who_cannot_write_there(cache, monkeypatch):
+    def refuse(*args, **kwargs):
+        raise PermissionError
+
+    assert counts_once(compiled(count_up))
+    monkeypatch.setattr(tempfile, "TemporaryFile", refuse)  # numba's own check, even for root
+    assert loads(compiled(count_up))
 
 
 def test_a_cache_that_becomes_unwritable(cache):

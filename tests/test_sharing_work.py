@@ -18,7 +18,7 @@ def mark_claimed(counter, times_claimed):
 def test_each_item_is_claimed_by_one_thread(is_compiled, tmp_path, monkeypatch):
     monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
     monkeypatch.setattr(pl, "thread_pool_size", lambda: 4)
-    stage = Stage("test", None)
+    stage = Stage("test", worth_waiting=1)
     if is_compiled:
         stage.require()
     kernel = stage.kernel(mark_claimed)

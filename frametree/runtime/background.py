@@ -27,7 +27,7 @@ def start() -> None:
 
 
 def wait() -> None:
-    """Compile, or wait for the process that is already doing so."""
+    """Compile, or wait for another caller that is doing so."""
     with contextlib.suppress(OSError):
         _launch(in_background=False).wait()
 
@@ -46,7 +46,7 @@ def _launch(in_background: bool) -> subprocess.Popen[bytes]:
     if sys.platform == "win32":
         apart = {"creationflags": subprocess.CREATE_NO_WINDOW}
         if in_background:
-            apart["creationflags"] |= subprocess.IDLE_PRIORITY_CLASS
+            apart["creationflags"] |= subprocess.BELOW_NORMAL_PRIORITY_CLASS
     return subprocess.Popen(
         command,
         env=os.environ | {"PYTHONPATH": import_path},
