@@ -1,8 +1,10 @@
-"""Which classes get a colour, and in what order, wherever all the classes are on show."""
+"""Wherever all the classes are on show: their colours and order, and how high a node lies."""
 
 import numpy as np
 
+from frametree.frames.words import level_text
 from frametree.nodes.tree import Tree
+from frametree.runtime.primitives import Array
 from frametree.views import palette
 
 _MOST_IN_KEY = 12
@@ -33,3 +35,18 @@ def classes_in_key(tree: Tree) -> list[int]:
     steps = np.unique(np.linspace(0, points - 1, _MOST_IN_KEY // 2).round().astype(int))
     off_scale = codes[points:][: len(palette.OFF_SCALE)]
     return [*(codes[step] for step in steps), *off_scale]
+
+
+def named_colors(tree: Tree) -> list[tuple[str, str]]:
+    """The name and colour of each of the `classes_in_key`."""
+    colors = class_colors(tree)
+    return [(level_text(tree.target.classes[code]), colors[code]) for code in classes_in_key(tree)]
+
+
+def mean_place(tree: Tree, rates: Array) -> float:
+    """How high on the scale rows with these rates lie, from 0 to 1. NaN if all are off it."""
+    scale = tree.target.scale
+    on_scale = rates[list(scale)]
+    if not on_scale.sum() > 0:
+        return np.nan
+    return round(float(np.average(list(scale.values()), weights=on_scale)), 12)

@@ -35,7 +35,7 @@ class OrderedWording(ClassWording):
         return f"{sentence} {super().footnote}".rstrip()
 
     def particulars(self, nodes: Figures, node: int) -> list[str]:
-        return [", ".join(self._listed(nodes.rates[node], 3))]
+        return self._listed(nodes.rates[node], 3)
 
     def _in_brief(self, rates: Array) -> list[str]:
         """Long names stand only at the ends, as on a form: "low [12% 30% 58%] high"."""

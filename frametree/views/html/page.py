@@ -15,7 +15,7 @@ from frametree.frames import words
 from frametree.nodes.clauses import node_rules, other_rules
 from frametree.nodes.tree import Tree
 from frametree.views import palette, remarks, wording
-from frametree.views.class_colors import class_colors, classes_in_key
+from frametree.views.class_colors import class_colors, named_colors
 from frametree.views.folding import Entry, outline
 from frametree.views.measure import Measure, measure_of
 
@@ -144,11 +144,9 @@ def _stacked_bars(tree: Tree, entries: list[Entry]) -> list[str]:
 
 
 def _key(tree: Tree) -> str:
-    colors = class_colors(tree)
     swatches = (
-        f'<span><i style="background:{colors[code]}"></i>'
-        f"{breakable(words.level_text(tree.target.classes[code]))}</span>"
-        for code in classes_in_key(tree)
+        f'<span><i style="background:{color}"></i>{breakable(name)}</span>'
+        for name, color in named_colors(tree)
     )
     return f'<span class="key">{" ".join(swatches)}</span>'
 

@@ -13,6 +13,7 @@ from frametree.frames.words import all_of, counted, percent
 from frametree.nodes.tree import Tree
 from frametree.runtime.primitives import Array
 from frametree.views import remarks
+from frametree.views.class_colors import mean_place
 from frametree.views.report.markup import Html, between, column, joined, listed, tag
 from frametree.views.report.subject import NO_FIGURE, Subject, rows, segment_flag
 
@@ -161,12 +162,30 @@ def largest(about: Subject) -> dict[str, Any]:
     segments = about.findings.segments
     if len(segments) < 2:
         return {}
+    if about.tree.target.scale:
+        return _ends_of_scale(about)
     first = segments[0]
     items = {"largest": _of_class(about, first, "largest segment")}
     for segment in segments:
         if about.predicted_class(segment) != about.predicted_class(first):
             items["other_class"] = _of_class(about, segment, "largest that predicts another kind")
             break
+    return items
+
+
+def _ends_of_scale(about: Subject) -> dict[str, Any]:
+    """The segments with the highest and lowest mean place. Of any that tie, the largest."""
+    tree = about.tree
+    segments = about.findings.segments
+    places = np.array([mean_place(tree, tree.rates[segment.node]) for segment in segments])
+    if not np.fmax.reduce(places) > np.fmin.reduce(places):
+        return {"largest": _of_class(about, segments[0], "largest segment")}
+    points = list(tree.target.scale)
+    ends = {"top": (np.nanargmax(places), points[-1]), "bottom": (np.nanargmin(places), points[0])}
+    items = {}
+    for kind, (position, code) in ends.items():
+        claim = f"segment that leans furthest toward {about.class_name(code)}"
+        items[kind] = _of_class(about, segments[position], claim)
     return items
 
 

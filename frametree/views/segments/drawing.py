@@ -1,5 +1,7 @@
 """Draw segments as a table, with a chart beside it that has a dot and an interval in each row.
 
+Classes along a scale get a stacked bar in their place.
+
 All the text is wrapped and measured first, which fixes the columns and rows. Lengths are in points.
 """
 
@@ -12,17 +14,20 @@ from matplotlib.figure import Figure
 from frametree.frames.words import counted, level_text
 from frametree.runtime.primitives import Array
 from frametree.views import remarks, wording
+from frametree.views.class_colors import class_colors, named_colors
 from frametree.views.drawing.canvas import DASHED, Canvas, figure_of
+from frametree.views.drawing.key import ColorKey
 from frametree.views.drawing.lettering import Block, block, height_of, width_of
 from frametree.views.measure import Measure
 from frametree.views.palette import GRID, INK, MUTED, PALE, color_of
-from frametree.views.segments.table import CONFIDENCE, Segment, ranked_segments
+from frametree.views.segments.table import CONFIDENCE, Segment, end_at, ranked_segments, shows_scale
 
 _WIDEST_RULE, _WIDEST_CLASS, _NARROWEST_CHART = 480, 170, 260
 _GAP = 16  # between columns
 _PAD = 5  # above and below the text of a row
 _HEADER_HEIGHT = 28
 _RULE_COLUMN = 1
+_BAR_HEIGHT = 12
 
 
 class SegmentsDrawing:
@@ -45,7 +50,8 @@ class SegmentsDrawing:
         self.widths = [width_of(column) for column in zip(self.header, *self.cells, strict=True)]
         self.widths[_RULE_COLUMN] = max(self.widths[_RULE_COLUMN], self.gap.width)
 
-        self.scale = measure.scale(_values_to_span(self.segments), steps=5)
+        spanned = np.array([0, 1]) if shows_scale(measure) else _values_to_span(self.segments)
+        self.scale = measure.scale(spanned, steps=5)
         self.ticks = [block(label, 9, color=MUTED) for label in self.scale.labels]
         tick_width = width_of(self.ticks)
         self.chart_width = max(_NARROWEST_CHART, (tick_width + 8) * (len(self.ticks) - 1))
@@ -63,9 +69,12 @@ class SegmentsDrawing:
         if self.ranking.skipped:
             bottom += _row_height([self.gap])
         note = block(remarks.why_one_leaf(measure.tree), 9.5, self.width, most_lines=4, color=MUTED)
-        note_top = bottom + 8
+        key = ColorKey(named_colors(measure.tree) if shows_scale(measure) else [], self.width)
+        key_top = bottom + 8
+        note_top = key_top + key.height
 
-        canvas = Canvas(self.width, note_top + note.height if note.lines else bottom, ax)
+        has_foot = note.lines or key.items
+        canvas = Canvas(self.width, note_top + note.height if has_foot else bottom, ax)
         canvas.write(0, 0, heading, "left")
         header_middle = top - 10
         self._write_row(canvas, self.header, header_middle)
@@ -77,6 +86,7 @@ class SegmentsDrawing:
         if not measure.is_stacked:
             x = self._x(measure.overall)
             canvas.line([x, x], [top, bottom], INK, 0.9, linestyle=DASHED)
+        key.draw(canvas, key_top)
         canvas.write(0, note_top, [note], "left")
         return figure_of(canvas.ax)
 
@@ -89,7 +99,8 @@ class SegmentsDrawing:
             if position % 2 == 0:
                 canvas.bar(-_PAD, top, self.width + _PAD, height, PALE, zorder=0)
             self._write_row(canvas, cells, top + height / 2)
-            self._draw_interval(canvas, segment, top + height / 2)
+            draw_mark = self._draw_shares if shows_scale(self.measure) else self._draw_interval
+            draw_mark(canvas, segment, top + height / 2)
             top += height
             if self.ranking.skipped and position + 1 == len(self.ranking.highest):
                 canvas.write(self.widths[0] + _GAP, top + _PAD, [self.gap], "left")
@@ -105,6 +116,16 @@ class SegmentsDrawing:
             else:
                 canvas.write(left, top, [cell], "left")
             left += width + _GAP
+
+    def _draw_shares(self, canvas: Canvas, segment: Segment, middle: float) -> None:
+        """A bar with a stretch for each class, in order."""
+        tree = self.measure.tree
+        rates = end_at(tree, segment.node).average(tree, tree.rates)
+        left = self._x(0)
+        for code, color in class_colors(tree).items():
+            width = self._x(rates[code]) - self._x(0)
+            canvas.bar(left, middle - _BAR_HEIGHT / 2, width, _BAR_HEIGHT, color, zorder=3)
+            left += width
 
     def _draw_interval(self, canvas: Canvas, segment: Segment, middle: float) -> None:
         """A dot and its interval, which ends in an arrow where it runs off the scale."""
@@ -157,6 +178,8 @@ def _values_to_span(segments: list[Segment]) -> Array:
 
 
 def _title(measure: Measure) -> str:
+    if shows_scale(measure):
+        return f"Shares of {measure.tree.target.name}, by segment"
     if measure.is_stacked:
         return f"Likeliest {measure.tree.target.name}, by segment"
     return f"{measure.name[0].upper()}{measure.name[1:]}, by segment"
@@ -164,6 +187,10 @@ def _title(measure: Measure) -> str:
 
 def _subtitle(measure: Measure) -> str:
     rows = measure.rows_at(0) + wording.weighting(measure.tree)
+    if shows_scale(measure):
+        target = measure.tree.target
+        high_end = level_text(target.classes[list(target.scale)[-1]])
+        return f"{rows}. Those that lean toward {high_end} come first. Each names its prediction."
     if measure.is_stacked:
         overall = "A tick marks that class's share of all rows."
     else:

@@ -6,9 +6,11 @@ import numpy as np
 import polars as pl
 
 from frametree.analysis.rules import rules_in_words, segments
+from frametree.nodes.tree import Tree
 from frametree.runtime.primitives import Array
 from frametree.targets.inference import wilson_interval
 from frametree.views import wording
+from frametree.views.class_colors import mean_place
 from frametree.views.folding import Entry, stopped_at
 from frametree.views.measure import Measure
 
@@ -21,6 +23,7 @@ class Segment(NamedTuple):
     Attributes:
         low, high: The interval of `value`, or NaN if it has none.
         overall: The same figure, of all rows.
+        height: What it is ranked by: its `value`, or how high it lies on a scale.
     """
 
     node: int
@@ -30,6 +33,7 @@ class Segment(NamedTuple):
     low: float
     high: float
     overall: float
+    height: float
 
 
 class Ranking(NamedTuple):
@@ -42,15 +46,25 @@ class Ranking(NamedTuple):
 
 def ranked_segments(measure: Measure, most: int) -> Ranking:
     """All the segments or, of more than `most`, half as many from each end."""
-    table = _table(measure).sort("value", "n", descending=True, maintain_order=True)
+    table = _table(measure).sort("height", "n", descending=True, maintain_order=True)
     if len(table) <= most:
         return Ranking(_with_rules(measure, table), 0, [])
     high_count = (most + 1) // 2
     # The sorts are stable, so among equal values the largest segments are taken at both ends.
-    lowest = table[high_count:].sort("value", maintain_order=True).head(most - high_count)
-    lowest = lowest.sort("value", descending=True, maintain_order=True)
+    lowest = table[high_count:].sort("height", maintain_order=True).head(most - high_count)
+    lowest = lowest.sort("height", descending=True, maintain_order=True)
     highest = table.head(high_count)
     return Ranking(_with_rules(measure, highest), len(table) - most, _with_rules(measure, lowest))
+
+
+def shows_scale(measure: Measure) -> bool:
+    """Whether all the classes are on show, and lie along a scale."""
+    return measure.is_stacked and bool(measure.tree.target.scale)
+
+
+def end_at(tree: Tree, node: int) -> Entry:
+    """The rows that end at a node."""
+    return (stopped_at(tree, node) or [Entry([node])])[0]
 
 
 def _with_rules(measure: Measure, table: pl.DataFrame) -> list[Segment]:
@@ -64,7 +78,7 @@ def _table(measure: Measure) -> pl.DataFrame:
     tree = measure.tree
     rules = segments(tree, CONFIDENCE)
     nodes = rules["node"].to_numpy()
-    ends = [(stopped_at(tree, node) or [Entry([node])])[0] for node in nodes.tolist()]
+    ends = [end_at(tree, node) for node in nodes.tolist()]
     overall = np.full(len(nodes), measure.overall)
     if measure.is_stacked:
         overall = tree.rates[0, tree.value[nodes]]
@@ -76,7 +90,11 @@ def _table(measure: Measure) -> pl.DataFrame:
         else:  # the tree gives the mean of the rows that fit no branch, but not their spread
             value = np.array([measure.of(end) for end in ends])
             low, high = np.where(tree.is_leaf[nodes], [low, high], np.nan)
-    columns = {"value": value, "low": low, "high": high, "overall": overall}
+    height = value
+    if shows_scale(measure):
+        places = [mean_place(tree, end.average(tree, tree.rates)) for end in ends]
+        height = np.nan_to_num(places, nan=-np.inf)
+    columns = {"value": value, "low": low, "high": high, "overall": overall, "height": height}
     table = pl.DataFrame({"node": nodes, "n": rules["n"], **columns})
     return table.filter(pl.col("value").is_not_nan())
 

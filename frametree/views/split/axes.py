@@ -66,6 +66,8 @@ def class_strips(ax: Axes, measure: Measure, rows: Scored) -> Array:
     label_ticks(ax.yaxis, labels)
     label_axis(ax.yaxis, target.name)
     ax.set_ylim(len(names) - 0.4, -0.6)
+    if target.scale:  # its high end is at the top
+        ax.invert_yaxis()
     class_strip = np.full(len(weights), len(named))
     class_strip[named] = np.arange(len(named))
     return class_strip[rows.y]

@@ -4,7 +4,7 @@ All the text is wrapped and measured first. `layout` then places it, and it is d
 Lengths are in points.
 """
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 from frametree.nodes.branches import OR_MISSING, branch_into
 from frametree.views import remarks, wording
 from frametree.views.drawing.canvas import Canvas, figure_of
+from frametree.views.drawing.key import ColorKey
 from frametree.views.drawing.lettering import Block, block, height_of, width_of
 from frametree.views.folding import Entry
 from frametree.views.measure import Measure
@@ -29,16 +30,6 @@ _LABEL = 90  # the width at which a condition wraps
 _LONG_LABEL = 150  # for a single level that does not fit in that
 _LONG_CUT = 120  # a wider cut is set in smaller type
 _THINNEST_EDGE = 0.8
-_SWATCH, _SWATCH_AND_SPACE, _KEY_GAP, _KEY_LINE = 9, 13, 14, 16
-
-
-class _KeyItem(NamedTuple):
-    """A class's colour and name, and their place from the top left of the key."""
-
-    left: float
-    top: float
-    name: Block
-    color: str
 
 
 class TreeDrawing:
@@ -76,8 +67,8 @@ class TreeDrawing:
         tops = height_of(heading) + _SPACE + layout.tops
         captions_top = tops[-1] + leaf_chart.HEIGHT + _SPACE
         key_top = captions_top + max(self.body_sizes[end].height for end in self.ends) + _SPACE
-        key = _key(chart.key, width)
-        note_top = key_top + (key[-1].top + _KEY_LINE + 2 if key else 0)
+        key = ColorKey(chart.key, width)
+        note_top = key_top + key.height
         note = block(self._note(), 9.5, width, most_lines=4, color=MUTED)
 
         canvas = Canvas(width, note_top + note.height, ax)
@@ -93,9 +84,7 @@ class TreeDrawing:
             else:
                 canvas.write(centre, captions_top, body)
         chart.draw(canvas, centres[self.ends].tolist(), left, left + layout.width, tops[-1])
-        for item in key:
-            canvas.bar(item.left, key_top + item.top + 2, _SWATCH, _SWATCH, item.color)
-            canvas.write(item.left + _SWATCH_AND_SPACE, key_top + item.top, [item.name], "left")
+        key.draw(canvas, key_top)
         canvas.write(0, note_top, [note], "left")
         return figure_of(canvas.ax)
 
@@ -198,18 +187,3 @@ def _bend(
     x = start_x + (end_x - start_x) * across
     y = start_y + (end_y - start_y) * down
     return x.tolist(), y.tolist()
-
-
-def _key(colors: list[tuple[str, str]], width: float) -> list[_KeyItem]:
-    """Place each (name, colour) from left to right, on as many lines as they need."""
-    items = []
-    left = top = 0.0
-    for text, color in colors:
-        name = block(text.replace("\n", " "), 10, width - _SWATCH_AND_SPACE, most_lines=1)
-        item_width = _SWATCH_AND_SPACE + name.width
-        if left > 0 and left + item_width > width:
-            left = 0
-            top += _KEY_LINE
-        items.append(_KeyItem(left, top, name, color))
-        left += item_width + _KEY_GAP
-    return items

@@ -7,8 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from frametree.frames.words import level_text
-from frametree.views.class_colors import class_colors, classes_in_key
+from frametree.views.class_colors import class_colors, named_colors
 from frametree.views.drawing.canvas import DASHED, Canvas
 from frametree.views.drawing.lettering import Block, block, width_of
 from frametree.views.drawing.scale import scale_for
@@ -54,7 +53,7 @@ class LeafChart:
             if len(colors) == len(classes):
                 name = name.replace("the likeliest class", "rows")
                 self.colors = colors
-                self.key = [(level_text(classes[k]), colors[k]) for k in classes_in_key(self.tree)]
+                self.key = named_colors(self.tree)
         else:
             values = [measure.overall, measure.start, *map(measure.of, ends)]
             self.scale = measure.scale(np.array(values), steps=4)
