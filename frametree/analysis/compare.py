@@ -71,6 +71,7 @@ def between_levels(
 ) -> Columns:
     """Compare the rows of each level of `by` with those of the level `baseline`."""
     by_type, labels = levels_of(source, by)
+    require_two_levels(by, labels)
     tree = _also_balanced_on(tree, by)
 
     # A copy of the tree beneath each level lets one pass measure them all.

@@ -6,8 +6,27 @@ from dataclasses import replace
 import numpy as np
 
 from frametree.nodes.branches import Branch
+from frametree.nodes.model import Model
 from frametree.nodes.tree import NONE, Tree
 from frametree.runtime.stretches import offsets
+
+
+def blank_root(model: Model) -> Tree:
+    """A tree of one leaf with no figures, for `recount` to fill in or for branches to copy."""
+    unknown = ("value", "sd", "impurity", "gain", "p_value", "p_adjusted", "threshold")
+    return Tree(
+        model,
+        **{name: np.full(1, np.nan) for name in unknown},
+        **{name: np.full(1, NONE) for name in ("parent", "stop", "interaction", "feature")},
+        **{name: np.ones(1, np.int64) for name in ("n", "weight", "effective")},
+        rates=np.zeros((1, len(model.target.classes))),
+        kind_figures={},
+        depth=np.zeros(1, np.int64),
+        forced=np.zeros(1, bool),
+        operator=np.full(1, NONE),
+        operand=np.empty(1, object),
+        missing=np.zeros(1, bool),
+    )
 
 
 def beneath(tree: Tree, branches: Sequence[Branch], sizes: Sequence[int]) -> Tree:
@@ -31,6 +50,8 @@ def beneath(tree: Tree, branches: Sequence[Branch], sizes: Sequence[int]) -> Tre
         grafted.parent[node] = 0
         grafted.feature[node] = len(features) - 1
         grafted.operator[node] = branch.operator
-        grafted.operand[node] = branch.operand
+        is_float = isinstance(branch.operand, float)
+        grafted.threshold[node] = branch.operand if is_float else np.nan
+        grafted.operand[node] = None if is_float else branch.operand
         grafted.missing[node] = branch.missing
     return grafted

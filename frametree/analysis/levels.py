@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from frametree.analysis.periods import in_order_of_time
 from frametree.errors import DataError, OptionError, listing
 from frametree.frames.column import Column, sorted_labels
 from frametree.frames.frame import Frame
@@ -35,10 +36,9 @@ def levels_of(source: Source, by: str) -> tuple[ColumnType, list[Label]]:
         return first._replace(labels=_distinct(by, first.labels + second.labels))
 
     column_type, is_ordered, labels = source.reduce([by], levels_in, merged)
-    require_two_levels(by, labels)
     if not is_ordered:
         labels = sorted_labels(labels)
-        if column_type == TEXT:
+        if column_type == TEXT and labels:
             labels = _in_order_of_meaning(by, labels)
     return column_type, labels
 
@@ -55,11 +55,11 @@ def _distinct(by: str, labels: list[Label]) -> list[Label]:
 
 
 def _in_order_of_meaning(by: str, labels: list[Label]) -> list[Label]:
-    """Text that spells dates, numbers or bands goes in their order, with any other text last."""
+    """Text that spells dates, numbers, bands or periods goes in their order, and any other last."""
     texts = Texts(by, dict.fromkeys(map(str, labels), 1))
     finding = values_in(texts, prefers_comma=False)
     if not finding:
-        return labels
+        return in_order_of_time(labels)
     each_label_once = Column(by, TEXT, [np.arange(len(labels), dtype=np.int32)], labels=labels)
     parsed = read_as(each_label_once, finding.reading).in_order()
     return [labels[k] for k in np.lexsort((parsed.values, parsed.is_missing()))]
@@ -75,16 +75,21 @@ def require_two_levels(by: str, labels: list[Label]) -> None:
 
 def baseline_position(baseline: Any, by: str, column_type: ColumnType, labels: list[Label]) -> int:
     """The position among the labels of the level that the user named. By default, the first."""
-    if baseline is None:
-        return 0
-    label = label_named(column_type, labels, baseline)
+    return 0 if baseline is None else level_position("baseline", baseline, by, column_type, labels)
+
+
+def level_position(
+    keyword: str, value: Any, by: str, column_type: ColumnType, labels: list[Label]
+) -> int:
+    """The position among the labels of the level that a keyword's value names."""
+    label = label_named(column_type, labels, value)
     if label is not None:
         return labels.index(label)
     # A date, or its text, also names the midnight of that day.
     days = [str(label).removesuffix(" 00:00") for label in labels]
-    if str(baseline) in days:
-        return days.index(str(baseline))
+    if str(value) in days:
+        return days.index(str(value))
     raise OptionError(
-        f"baseline={baseline!r} is not a level of {by!r}. "
+        f"{keyword}={value!r} is not a level of {by!r}. "
         f"Choose from {listing(labels, _LEVELS_IN_A_MESSAGE)}."
     )

@@ -20,11 +20,13 @@ from frametree.analysis.ordering import in_content_order
 from frametree.analysis.review import Performance, Review, cross_validated
 from frametree.analysis.stability import resampled_splits
 from frametree.analysis.tables import whole_number
+from frametree.api.changing import change_in
 from frametree.api.fitting import fit_tree
 from frametree.api.judging import folds_like, with_units_of_folds
 from frametree.api.signatures import spelt_out
 from frametree.errors import DataError, OptionError, TreeError
 from frametree.frames.frame import library_of
+from frametree.frames.output import to_library
 from frametree.frames.prepared import PreparedFrame
 from frametree.frames.sources import Source, in_memory, prepared_source
 from frametree.grow.balancing import with_balance
@@ -37,6 +39,8 @@ from frametree.nodes.tree import Tree
 from frametree.nodes.writing import write_tree
 from frametree.notes import Note, notes_on_rows_left_out
 from frametree.options import DEFAULTS, RUNNING, Keywords, Options, make_options
+from frametree.views.change.page import as_change_report
+from frametree.views.change.waterfall import Waterfall
 from frametree.views.measure import NumberFormat, measure_of
 from frametree.views.report.page import Report, as_report, sql_output
 from frametree.views.report.subject import Choice, Stability, Subject
@@ -69,6 +73,9 @@ def report(
     data: Any,
     tree_or_target: Any,
     *,
+    by: Any = None,
+    baseline: Any = None,
+    current: Any = None,
     holdout: float | Literal["auto"] | None = "auto",
     title: str | None = None,
     labels: Mapping[Any, str] | None = None,
@@ -82,12 +89,16 @@ def report(
 
     Given a target, it fits a tree on some of the rows and checks it on the rest: the latest, if
     `time` is given; else whole units, if there are any. Given a tree, it checks that on `data`.
-    The page does not depend on the order of the rows.
+    With `by`, the page is instead on why the target moved, as `explain_change` finds it. It does
+    not depend on the order of the rows.
 
     Args:
-        data: A frame. With a tree, it may be a lazy source, for which stability and medians are
-            left out.
+        data: A frame. With a tree or `by`, it may be a lazy source, for which stability and medians
+            are left out.
         tree_or_target: The column to predict, or a node table.
+        by: The column that names two periods, to explain the change between them.
+        baseline: The level of `by` that stands for *before*, as in `explain_change`.
+        current: The level that stands for *after*.
         holdout: With a target, the share of rows to hold out. With None, the page shows
             `fit_tree`'s own tree, with cross-validated measures. "auto" is 0.25 from 2,000 rows,
             and None for fewer.
@@ -101,10 +112,19 @@ def report(
 
     Returns:
         The page, as ASCII text that a notebook shows inline. Its `save(path)` writes it, and its
-        `tree` is the node table.
+        `tree` is the node table. With `by` it has none, and `segments` is `explain_change`'s table.
     """
     holdout = _checked_holdout(holdout)
     resamples = None if resamples is None else whole_number("resamples", resamples, 0)
+    if by is not None:
+        _refuse_options_of_a_check(holdout, resamples)
+        change = change_in(data, tree_or_target, by, (baseline, current), options)
+        page = as_change_report(Waterfall(change, labels, number_format), title)
+        page.segments = to_library(change.table(), library_of(data))
+        return page
+    if baseline is not None or current is not None:
+        raise OptionError("`baseline` and `current` are levels of `by`. Name that column too.")
+
     asked = make_options(options)
     if is_node_table(tree_or_target):
         _refuse_options_of_a_fit(options, holdout)
@@ -159,6 +179,12 @@ def _checked_holdout(holdout: Any) -> Any:
         f"holdout={holdout!r} is not allowed. Give a share between 0 and 1, such as 0.25; "
         "None, to hold out no rows; or 'auto'."
     )
+
+
+def _refuse_options_of_a_check(holdout: Any, resamples: int | None) -> None:
+    if isinstance(holdout, float) or resamples:
+        name = "resamples" if resamples else "holdout"
+        raise OptionError(f"`{name}` checks a tree, and the page on a change has none. Omit it.")
 
 
 def _refuse_options_of_a_fit(options: Mapping[str, Any], holdout: Any) -> None:

@@ -149,9 +149,9 @@ def p_text(tree: Tree, node: int) -> str:
     elif is_kept_for_below(tree, node):
         text = "kept for the split below"
     elif math.isnan(tree.p_adjusted[node]):
-        text = _p_value_text(tree.p_value[node])
+        text = p_value_text(tree.p_value[node])
     else:
-        text = _p_value_text(tree.p_adjusted[node])
+        text = p_value_text(tree.p_adjusted[node])
     if tree.interaction[node] != NONE:
         text += f" with {tree.model.features[tree.interaction[node]].name}"
     if tree.forced[node]:
@@ -159,7 +159,7 @@ def p_text(tree: Tree, node: int) -> str:
     return text
 
 
-def _p_value_text(p: float) -> str:
+def p_value_text(p: float) -> str:
     if math.isnan(p):
         return "untested"
     if p < _SMALLEST_P:

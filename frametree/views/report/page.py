@@ -27,9 +27,10 @@ _HEAD = Html(
 
 
 class Report(Page):
-    """The text of a report. `tree` is its node table."""
+    """The text of a report. `tree` is its node table, or `segments` the table of its change."""
 
-    tree: Any
+    tree: Any = None
+    segments: Any = None
     height = 900
 
     def save(self, path: str | PathLike[str]) -> None:
@@ -50,23 +51,30 @@ def as_report(about: Subject, title: str | None, sql: str, dialect: str) -> Repo
         summary.sentences(about),
         summary.tiles(about),
     ]
+    return laid_out(title, opening, _sections(about, sql, dialect), _class_hues(about))
+
+
+def laid_out(
+    title: str, opening: list[Html], parts_by_heading: dict[str, list[Html]], more_style: str = ""
+) -> Report:
+    """A whole page: its opening, links to its sections, and those."""
     links = []
     sections = []
-    for number, (name, parts) in enumerate(_sections(about, sql, dialect).items()):
+    for number, (name, parts) in enumerate(parts_by_heading.items()):
         links.append(tag("a", name, href=f"#part{number}"))
         sections.append(tag("section", tag("h2", name), parts, id=f"part{number}"))
     footer = tag("footer", f"Made with frametree {__version__}.")
     body = tag("body", tag("main", opening, tag("nav", links), sections, footer))
-    head = tag("head", _HEAD, tag("title", title), tag("style", _style(about)))
+    sheet = files("frametree.views.report").joinpath("report.css").read_text()
+    style = Html(palette.css_colors() + sheet + more_style)
+    head = tag("head", _HEAD, tag("title", title), tag("style", style))
     page = "<!DOCTYPE html>\n" + tag("html", head, body, lang="en")
     return Report(page.encode("ascii", "xmlcharrefreplace").decode())
 
 
-def _style(about: Subject) -> Html:
-    sheet = files("frametree.views.report").joinpath("report.css").read_text()
+def _class_hues(about: Subject) -> str:
     colors = class_colors(about.tree) if about.measure.is_stacked else {}
-    hues = "".join(f".{about.hue(k)} {{ --tone: {color}; }}\n" for k, color in colors.items())
-    return Html(palette.css_colors() + sheet + hues)
+    return "".join(f".{about.hue(k)} {{ --tone: {color}; }}\n" for k, color in colors.items())
 
 
 def _sections(about: Subject, sql: str, dialect: str) -> dict[str, list[Html]]:

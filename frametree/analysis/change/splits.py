@@ -1,0 +1,114 @@
+"""The conditions that one box offers, each with its cell and its cost.
+
+Each column's bins are put in a few orders, and a condition takes the first so many of an order, or
+all but those. Its *cost* is the logarithm of the number of conditions like it, which is what
+Bonferroni's correction takes from the evidence.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from frametree.analysis.change.bins import Bins, Condition
+from frametree.analysis.change.contrasts import RATE, Contrast, N
+from frametree.runtime.primitives import Array
+from frametree.runtime.stretches import offsets
+
+_MOST_INDEPENDENT_CUTS = 40  # our own: neighbouring cuts test nearly the same rows
+
+
+class _Order(NamedTuple):
+    """Some of a column's bins, and the cost of taking the first one, the first two, and so on."""
+
+    column: int
+    bins: Array
+    costs: Array
+
+
+class Splits:
+    """The conditions on some columns, for the rows of one box. The second half negates the first.
+
+    Attributes:
+        cells: Shape (conditions, sides, sums). The rows that pass each.
+        column, cost: Shape (conditions,).
+    """
+
+    def __init__(
+        self, kind: int, by_bin: Sequence[Array], columns: Mapping[int, Bins], zero: float | None
+    ) -> None:
+        self._by_bin = by_bin
+        self.total = by_bin[0].sum(axis=0)
+        self._orders = [
+            order
+            for column, bins in columns.items()
+            for order in _orders(kind, column, bins, by_bin[column], zero)
+        ]
+        sizes = np.array([len(order.costs) for order in self._orders], int)
+        self._starts = offsets(sizes)
+        running = [by_bin[o.column][o.bins[: len(o.costs)]].cumsum(axis=0) for o in self._orders]
+        firsts = np.concatenate([by_bin[0][:0], *running])
+        self.cells = np.concatenate([firsts, self.total - firsts])
+        self.column = np.tile(np.repeat([order.column for order in self._orders], sizes), 2)
+        costs = np.concatenate([[], *(order.costs for order in self._orders)])
+        self.cost = np.tile(costs, 2) + np.log(max(len(columns), 1))
+
+    def condition(self, position: int) -> Condition:
+        is_negated, position = divmod(position, self._starts[-1])
+        number = self._starts.searchsorted(position, side="right") - 1
+        order = self._orders[number]
+        bins = frozenset(order.bins[: position - self._starts[number] + 1].tolist())
+        if is_negated:
+            bins = frozenset(range(len(self._by_bin[order.column]))) - bins
+        return Condition(order.column, bins)
+
+
+def _orders(
+    kind: int, column: int, bins: Bins, cells: Array, zero: float | None
+) -> Iterator[_Order]:
+    has_rows = cells[..., N].sum(axis=1) > 0
+    if has_rows.sum() < 2:
+        return
+    if bins.is_ordered:
+        yield from _orders_of_cuts(column, bins, has_rows)
+    else:
+        yield from _orders_of_levels(kind, column, cells, np.flatnonzero(has_rows), zero)
+
+
+def _orders_of_cuts(column: int, bins: Bins, has_rows: Array) -> Iterator[_Order]:
+    """From the lowest bin up; and the same after the missing values, if there are any."""
+    rising = np.arange(bins.missing)
+    cost = np.log(min(has_rows.sum() - 1, _MOST_INDEPENDENT_CUTS))
+    if not has_rows[bins.missing]:
+        yield _Order(column, rising, np.full(len(rising) - 1, cost))
+        return
+    cost += np.log(2)
+    yield _Order(column, rising, np.full(len(rising) - 1, cost))
+    yield _Order(column, np.append(bins.missing, rising), np.full(len(rising), cost))
+
+
+def _orders_of_levels(
+    kind: int, column: int, cells: Array, levels: Array, zero: float | None
+) -> Iterator[_Order]:
+    """The levels by how surely each moved, in each way that it can: up to half of them.
+
+    Each size of a set has half the budget of the size before, shared among the sets of that size.
+    """
+    from scipy import special
+
+    if len(levels) == 2:
+        yield _Order(column, levels, np.zeros(1))
+        return
+    sizes = np.arange(1, len(levels) // 2 + 1)
+    log_sets = -np.log(len(levels) + 1) - special.betaln(len(levels) - sizes + 1, sizes + 1)
+    costs = log_sets + sizes * np.log(2)
+    contrast = Contrast(cells[levels], cells.sum(axis=0), zero)
+    if kind == RATE:
+        z = contrast.rate_z()
+        scores = [z, -z]
+    else:
+        share_z = contrast.share_z()
+        gap_z = contrast.gap_z()
+        scores = [np.minimum(a * share_z, b * gap_z) for a in (1, -1) for b in (1, -1)]
+    for score in scores:
+        yield _Order(column, levels[np.argsort(-score.round(9), kind="stable")], costs)

@@ -1,0 +1,74 @@
+"""One sentence on a change: how far the value moved, and what its largest steps did.
+
+It says what a segment added or took off, and not what part of the change that is. So it stays true
+where steps offset one another.
+"""
+
+from frametree.analysis.change.rules import ALL_OTHER_ROWS
+from frametree.views.change.waterfall import Step, Waterfall
+
+_SIGNIFICANCE = 0.05
+_LEAST_SECOND_STEP = 0.25  # of the first, to be named
+_LEAST_REASON = 0.25  # of the larger of a step's two effects, for the other to be named
+
+
+def sentence(waterfall: Waterfall) -> str:
+    if len(waterfall.steps) == 1:
+        return f"{_overall(waterfall)}; no segment stands out from the rest."
+    clauses = [_clause(waterfall, step) for step in _leading(waterfall.steps)]
+    return f"{_overall(waterfall)}: {'; '.join(clauses)}."
+
+
+def _overall(waterfall: Waterfall) -> str:
+    name = waterfall.measure.name
+    before, after = map(waterfall.value, waterfall.values)
+    first, second = waterfall.periods
+    if before == after:
+        return f"The {name} was {before} at both {first} and {second}"
+    verb = "rose" if waterfall.total > 0 else "fell"
+    doubt = ", which may be chance" if waterfall.p_value > _SIGNIFICANCE else ""
+    return f"The {name} {verb} from {before} ({first}) to {after} ({second}){doubt}"
+
+
+def _leading(steps: list[Step]) -> list[Step]:
+    """The one or two largest steps. The other rows' mix only mirrors that of the segments."""
+
+    def size(step: Step) -> float:
+        return abs(step.effect if step.number else step.rate)
+
+    first, second, *_ = sorted(steps, key=size, reverse=True)
+    is_worth_naming = size(second) >= _LEAST_SECOND_STEP * size(first) or not first.number
+    return [first, second] if is_worth_naming else [first]
+
+
+def _clause(waterfall: Waterfall, step: Step) -> str:
+    rule, exceptions = waterfall.rule(step)
+    rows = "the rows in no segment" if rule == ALL_OTHER_ROWS else f"rows where {rule}"
+    if exceptions:
+        rows += f" ({exceptions})"
+    verb = "added" if step.effect > 0 else "took off"
+    least = _LEAST_REASON * max(abs(step.mix), abs(step.rate))
+    reasons = []
+    if abs(step.rate) > least:
+        reasons.append(_move_in_value(waterfall, step))
+    if abs(step.mix) > least:
+        reasons.append(_move_in_share(waterfall, step, with_value=not reasons))
+    because = f", as {' and '.join(reasons)}" if reasons else ""
+    return f"{rows} {verb} {waterfall.size(step.effect)}{because}"
+
+
+def _move_in_value(waterfall: Waterfall, step: Step) -> str:
+    before, after = map(waterfall.value, step.values)
+    verb = "rose" if step.rate > 0 else "fell"
+    return f"their {waterfall.measure.word} {verb} from {before} to {after}"
+
+
+def _move_in_share(waterfall: Waterfall, step: Step, with_value: bool) -> str:
+    before, after = waterfall.shares_of(step)
+    has_grown = step.shares[1] > step.shares[0]
+    move = f"they {'grew' if has_grown else 'shrank'} from {before} to {after}"
+    move += f" of {waterfall.size_name}"
+    if not with_value:
+        return move
+    is_above = (step.mix > 0) == has_grown
+    return f"{move}, with a {waterfall.measure.word} {'above' if is_above else 'below'} average"
