@@ -10,7 +10,7 @@ import numpy as np
 
 from frametree.analysis.groups import Groups, group, missing_last, series_of
 from frametree.analysis.tables import Columns
-from frametree.engines.groupby import ByValue
+from frametree.engines.by_value import ByValue
 from frametree.errors import DataError
 from frametree.frames.frame import Frame
 from frametree.frames.keys import column_of, keys_of

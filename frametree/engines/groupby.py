@@ -1,144 +1,107 @@
 """The group-by engine: each tally groups a column by value, and sums. It needs no compiler.
 
-All the nodes of a level are tallied in one group-by, with the node as a further key. This engine
-fits small frames, and is the plain reference against which the compiled engine is tested.
+Each column is ranked once (`ranks`), and all the nodes of a level are then tallied in one group-by,
+with the node as a further key (`by_value`). This engine fits small frames, and any frame until the
+compiled one is ready. It is also the plain reference against which that one is tested.
 """
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
 
 from frametree.engines.block import BlockRows
+from frametree.engines.by_value import ByValue, RowCells, Tally
+from frametree.engines.ranks import Bins
 from frametree.engines.rows import CONTINUOUS, GROUPS, MANY_VALUES, Division, Margin, UnitTally
-from frametree.engines.sums import sum_by
 from frametree.frames.keys import HIGHEST, MISSING, keys_of
-from frametree.nodes.partition import BRANCHES, COLUMN, CUT, SplitTable, branches_taken
+from frametree.nodes.partition import (
+    BRANCHES,
+    COLUMN,
+    CUT,
+    SplitTable,
+    branches_taken,
+    sort_by_branch,
+)
 from frametree.prepare.plan import Block
 from frametree.prepare.units import Units
 from frametree.runtime.primitives import Array
-from frametree.runtime.stretches import offsets, stretches
+from frametree.runtime.stretches import offsets, span_sizes, stretches
 from frametree.runtime.workers import Workers
-from frametree.targets.cells import NodeSums, W
+from frametree.targets.cells import Layout, NodeSums, Response, W
 from frametree.targets.row_cell import cells_of_rows
 from frametree.targets.scores import Scores
 
-
-@dataclass
-class ByValue:
-    """A tally of one column, with a line for each node and value, sorted by both.
-
-    Attributes:
-        node: Shape (lines,). The node's position among those that were tallied.
-        keys: Shape (lines,). The value's key. A node's missing values come last.
-        sums: Shape (sums, lines). Each line's cell is a column.
-    """
-
-    node: Array
-    keys: Array
-    sums: Array
-
-    @staticmethod
-    def of(node: Array, keys: Array, sums: Mapping[str, Array]) -> "ByValue":
-        """The tally of some rows, given each one's node, key and amounts to sum."""
-        (node, keys), totals = sum_by([node, keys], sums)
-        return ByValue(node, keys, totals)
-
-    @cached_property
-    def starts(self) -> Array:
-        """Where each node's lines start, and where the last node's end."""
-        return offsets(np.bincount(self.node))
-
-    @cached_property
-    def totals(self) -> Array:
-        """Each node's sums over all its values, of shape (sums, nodes)."""
-        return np.add.reduceat(self.sums, self.starts[:-1], axis=1)
-
-    def running(self, sums: Array) -> Array:
-        """The cumulative sums of an array shaped like `self.sums`, starting afresh at each node."""
-        cumulative = np.empty_like(sums)
-        for start, end in pairwise(self.starts.tolist()):
-            sums[:, start:end].cumsum(axis=1, out=cumulative[:, start:end])
-        return cumulative
-
-
-@dataclass
-class RowSums:
-    """Some nodes' rows, ready to be grouped. Every array has shape (rows,).
-
-    Attributes:
-        rows: The row numbers.
-        node: The position of each row's node.
-        sums: What each row adds to each sum of a cell.
-    """
-
-    rows: Array
-    node: Array
-    sums: dict[str, Array]
+# Rows are summed a block at a time, so that their cells stay in the processor's cache.
+_SUMS_A_BLOCK = 2**17
+_FEWEST_BLOCK_ROWS = 2**13
 
 
 class GroupbyRows(BlockRows):
     """Rows in memory, tallied with operations on whole arrays.
 
     Attributes:
-        columns: Each column's keys.
+        columns: Each column, with a bin for each of its values.
     """
 
     def __init__(self, block: Block, scores: Scores, workers: Workers) -> None:
         super().__init__(block, scores, workers)
-        self.columns = [keys_of(column) for column in block.columns]
-        self.cuts = np.array([_cut_count(keys[block.order]) for keys in self.columns], np.int64)
+        self.columns = [Bins.of(keys_of(column)) for column in block.columns]
+        self.cuts = np.array([_cut_count(values, block.order) for values in self.columns], np.int64)
 
     def _members(self, nodes: Array) -> tuple[Array, Array]:
         """The rows of these nodes, and the position of each one's node."""
         start, end = self.spans[nodes].T
-        rows = self.block.order[stretches(start, end - start)]
+        rows = self.block.order.take(stretches(start, end - start)).astype(np.intp)
         return rows, np.arange(len(nodes)).repeat(end - start)
 
-    def row_sums(self, nodes: Array, centres: Array) -> RowSums:
-        """What each row of these nodes adds to a cell. One result serves for every column."""
-        rows, node = self._members(nodes)
-        sums = self.scores.row_sums(self.block.response.take(rows), centres[node])
-        return RowSums(rows, node, sums)
+    def _blocks(self, rows: int) -> list[slice]:
+        """So many rows, a block at a time."""
+        size = max(_SUMS_A_BLOCK // self.scores.layout.width, _FEWEST_BLOCK_ROWS)
+        return [slice(start, start + size) for start in range(0, rows, size)]
 
-    def tally(self, of: RowSums, by: int) -> ByValue:
-        """Group each node's rows by a column's values. For classes, this is a contingency table."""
-        return ByValue.of(of.node, self.columns[by][of.rows], of.sums)
+    def tally(self, nodes: Array, centres: Array, by: list[Bins]) -> list[ByValue]:
+        """Group each node's rows by each column's bins. For classes, it is a contingency table."""
+        return self._tally_rows(*self._members(nodes), centres, by)
+
+    def tally_within(
+        self, nodes: Array, centres: Array, column: int, bins: Bins, wanted: ByValue
+    ) -> ByValue:
+        """Group by value the rows of the `wanted` lines, of a tally of these nodes by `bins`."""
+        is_wanted = np.zeros((len(nodes), len(bins.keys)), bool)
+        is_wanted[wanted.node, bins.of_keys(wanted.keys)] = True
+        parts = [self.rows_of(node) for node in nodes]
+        parts = [
+            rows[mask.take(bins.of_rows(rows))] for rows, mask in zip(parts, is_wanted, strict=True)
+        ]
+        node = np.arange(len(nodes)).repeat([len(rows) for rows in parts])
+        rows = np.concatenate(parts, dtype=np.intp)
+        return self._tally_rows(rows, node, centres, [self.columns[column]])[0]
+
+    def _tally_rows(
+        self, rows: Array, node: Array, centres: Array, by: list[Bins]
+    ) -> list[ByValue]:
+        """A block's cells are worked out once, and serve for every column."""
+        tallies: list[Tally] = []
+        for block in self._blocks(len(rows)):
+            response = self.block.response.take(rows[block])
+            sums = self.scores.row_sums(response, centres.take(node[block], axis=0))
+            tallies = tallies or [Tally(bins, rows, node, len(sums)) for bins in by]
+            cells = RowCells(list(sums.values()))
+            for tally in tallies:
+                tally.add(block, cells)
+        return [tally.by_value() for tally in tallies]
 
     def summarise(self, nodes: Array, centres: Array) -> NodeSums:
         rows, node = self._members(nodes)
-        response = self.block.response.take(rows)
-        row_centres = centres[node]
-        weight = response.weight
-        residual, row_cells = cells_of_rows(self.scores.layout, response, row_centres)
         node_sums = NodeSums.blank(self.scores.layout, len(nodes))
-
-        for slot, amounts in enumerate(row_cells):
-            node_sums.cells[:, slot] = np.bincount(node, amounts, minlength=len(nodes))
-        cube = weight * residual * residual * residual
-        np.add.at(node_sums.cubes, node, cube)
-        np.add.at(node_sums.fourths, node, cube * residual)
-
-        # Clipping took e from a residual r, and so (r + e)² - r² = e (2r + e) from its square.
-        actual_y = response.unclipped_y if len(response.unclipped_y) else response.y
-        clipped_off = actual_y - response.y
-        weighted_off = weight * clipped_off
-        np.add.at(node_sums.clipped_sum, node, weighted_off)
-        np.add.at(node_sums.clipped_squares, node, weighted_off * (2 * residual + clipped_off))
-
-        for slot, values in enumerate([actual_y, *response.x.T]):
-            known = np.isfinite(values)
-            np.minimum.at(node_sums.low[:, slot], node[known], values[known])
-            np.maximum.at(node_sums.high[:, slot], node[known], values[known])
-
-        for term, x in enumerate(response.x.T):
-            known = np.isfinite(x)
-            centred_x = (x - row_centres[:, 1 + term])[known]
-            far_squares = weight[known] * (centred_x * residual[known]) ** 2
-            np.add.at(node_sums.present[:, term], node[known], weight[known])
-            np.add.at(node_sums.far_squares[:, term], node[known], far_squares)
+        for block in self._blocks(len(rows)):
+            owner = node[block]
+            response = self.block.response.take(rows[block])
+            by_row = _row_sums(self.scores.layout, response, centres.take(owner, axis=0))
+            in_block = owner[np.diff(owner, prepend=-1) > 0]
+            so_far = node_sums.take(in_block).merged(by_row.by(owner))
+            for field, sums in zip(node_sums, so_far, strict=True):
+                field[in_block] = sums
         return node_sums
 
     def divide(self, nodes: Array, splits: SplitTable, centres: Array) -> Division:
@@ -146,15 +109,16 @@ class GroupbyRows(BlockRows):
         gaps = np.empty((len(nodes), 2), np.int64)
         for i, (node, test) in enumerate(zip(nodes, splits.tests, strict=True)):
             rows = self.rows_of(node)
-            keys = self.columns[test[COLUMN]][rows]
+            keys = self.columns[test[COLUMN]].keys_of_rows(rows)
             branch = branches_taken(splits, i, keys)
-            rows[:] = rows[branch.argsort(kind="stable")]
             # Rows that take no branch are sorted last, and belong to no child.
-            branch_sizes = np.bincount(branch, minlength=test[BRANCHES])[: test[BRANCHES]]
-            edges = self.spans[node, 0] + offsets(branch_sizes)
+            edges = self.spans[node, 0] + sort_by_branch(rows, branch, test[BRANCHES])
             child_spans.append(np.column_stack([edges[:-1], edges[1:]]))
             is_low = keys <= test[CUT]
-            gaps[i] = keys[is_low].max(initial=MISSING), keys[~is_low].min(initial=HIGHEST)
+            gaps[i] = (
+                keys.compress(is_low).max(initial=MISSING),
+                keys.compress(~is_low).min(initial=HIGHEST),
+            )
         children = self.add_nodes(np.concatenate(child_spans))
         if not len(centres):
             return Division(children, NodeSums.blank(self.scores.layout, len(children)), gaps)
@@ -163,10 +127,12 @@ class GroupbyRows(BlockRows):
 
     def margins(self, nodes: Array, centres: Array, columns: int) -> list[list[Margin]]:
         rows, node = self._members(nodes)
-        row_counts = RowSums(rows, node, {"n": self.block.response.n[rows]})
+        row_counts = RowCells([self.block.response.n[rows]])
         margins: list[list[Margin]] = [[] for _ in nodes]
-        for column in range(columns):
-            table = self.tally(row_counts, by=column)
+        for values in self.columns[:columns]:
+            tally = Tally(values, rows, node, slots=1)
+            tally.add(slice(None), row_counts)
+            table = tally.by_value()
             for i, (start, end) in enumerate(pairwise(table.starts)):
                 keys = table.keys[start:end]
                 n = table.sums[0, start:end]
@@ -178,22 +144,22 @@ class GroupbyRows(BlockRows):
         self, nodes: Array, centres: Array, splits: SplitTable, units: Units
     ) -> UnitTally:
         """Make a line of each row, and then sum the lines of each node and unit."""
-        by_row = self.row_sums(nodes, centres)
-        cells = np.zeros((len(by_row.rows), self.scores.layout.width))
-        cells[:, : len(by_row.sums)] = np.column_stack(list(by_row.sums.values()))
+        rows, node = self._members(nodes)
+        response = self.block.response.take(rows)
+        _, cells = cells_of_rows(self.scores.layout, response, centres.take(node, axis=0))
         splits_a_node = len(splits.tests) // len(nodes)
-        split_off = np.zeros((len(by_row.rows), splits_a_node))
-        starts = offsets(np.bincount(by_row.node, minlength=len(nodes)))
+        split_off = np.zeros((splits_a_node, len(rows)))
+        starts = offsets(span_sizes(self.spans[nodes]))
         for test in np.flatnonzero(splits.tests[:, BRANCHES]).tolist():
-            node, place = divmod(test, splits_a_node)
-            members = slice(starts[node], starts[node + 1])
-            keys = self.columns[splits.tests[test, COLUMN]][by_row.rows[members]]
-            is_split_off = branches_taken(splits, test, keys) % 2 == 1
-            split_off[members, place] = np.where(is_split_off, cells[members, W], 0.0)
-        return UnitTally(by_row.node, units.codes[by_row.rows], cells, split_off).summed()
+            position, place = divmod(test, splits_a_node)
+            members = slice(starts[position], starts[position + 1])
+            keys = self.columns[splits.tests[test, COLUMN]].keys_of_rows(rows[members])
+            is_split_off = branches_taken(splits, test, keys) & 1  # the odd branches
+            split_off[place, members] = cells[W, members] * is_split_off
+        return UnitTally(node, units.codes[rows], cells.T, split_off.T).summed()
 
     def keys(self, columns: Array, rows: Array) -> Array:
-        return np.array([self.columns[j][rows] for j in columns])
+        return np.array([self.columns[j].keys_of_rows(rows) for j in columns])
 
     def sum_pairs(self, rows: Array, centre: Array, group: Array) -> Array:
         """Every two-way table at once, as Z' diag(amounts) Z for the groups' indicators Z."""
@@ -209,7 +175,37 @@ class GroupbyRows(BlockRows):
         return tables[first, second]
 
 
-def _cut_count(keys: Array) -> int:
-    """How many cuts lie between a column's distinct values, or `CONTINUOUS` if they are many."""
-    values = int(np.count_nonzero(np.unique(keys) != MISSING))
-    return values - 1 if values <= MANY_VALUES else CONTINUOUS
+def _row_sums(layout: Layout, response: Response, centres: Array) -> NodeSums:
+    """The sums of each row, as if it were a node by itself. `centres` has a row for each."""
+    weight = response.weight
+    residual, cells = cells_of_rows(layout, response, centres)
+    cube = weight * residual * residual * residual
+
+    # Clipping took e from a residual r, and so (r + e)² - r² = e (2r + e) from its square.
+    actual_y = response.unclipped_y if len(response.unclipped_y) else response.y
+    clipped_off = actual_y - response.y
+    weighted_off = weight * clipped_off
+
+    has_x = np.isfinite(response.x)
+    centred_x = np.where(has_x, response.x - centres[:, 1 : 1 + layout.terms], 0.0)
+    values = np.column_stack([actual_y, response.x])
+    is_known = np.isfinite(values)
+    return NodeSums(
+        cells=cells.T,
+        cubes=cube,
+        fourths=cube * residual,
+        clipped_sum=weighted_off,
+        clipped_squares=weighted_off * (2 * residual + clipped_off),
+        present=weight[:, None] * has_x,
+        far_squares=weight[:, None] * (centred_x * residual[:, None]) ** 2,
+        low=np.where(is_known, values, np.inf),
+        high=np.where(is_known, values, -np.inf),
+    )
+
+
+def _cut_count(values: Bins, rows: Array) -> int:
+    """How many cuts lie between these rows' distinct values, or `CONTINUOUS` if they are many."""
+    occurs = np.zeros(len(values.keys), bool)
+    occurs[values.of_rows(rows)] = True
+    count = int(np.count_nonzero(occurs[:-1]))
+    return count - 1 if count <= MANY_VALUES else CONTINUOUS

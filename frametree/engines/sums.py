@@ -24,7 +24,7 @@ def sum_by(keys: Sequence[Array], sums: Mapping[str, Array]) -> tuple[list[Array
     groups = grouped.aggregate([(name, "sum") for name in sums])
     group_keys = [_folded(groups[name].to_numpy()) for name in key_names]
     totals = np.array([groups[f"{name}_sum"].to_numpy() for name in sums], float)
-    order = np.lexsort([_with_missing_last(key) for key in reversed(group_keys)])
+    order = np.lexsort([with_missing_last(key) for key in reversed(group_keys)])
     return [key[order] for key in group_keys], totals[:, order]
 
 
@@ -38,6 +38,6 @@ def _folded(keys: Array) -> Array:
     return (bits ^ high_half).view(np.int64)
 
 
-def _with_missing_last(keys: Array) -> Array:
+def with_missing_last(keys: Array) -> Array:
     """Values that sort as the keys do, but that `MISSING`, the lowest, wraps round to the top."""
     return keys - 1

@@ -2,7 +2,7 @@
 
 A split is a row of integers in a `SplitTable`, and it tests *keys* (`frames.keys`): integers that
 sort as the values do. `partition` is the compiled form, which reorders row numbers in place so that
-each branch's rows lie together. `branches_taken` applies the same test with NumPy.
+each branch's rows lie together. `branches_taken` and `sort_by_branch` do the same with NumPy.
 """
 
 from typing import NamedTuple
@@ -12,6 +12,7 @@ import numpy as np
 from frametree.frames.keys import HIGHEST, MISSING, Store, gather_keys, placement
 from frametree.runtime.jit import helper, inlined
 from frametree.runtime.primitives import Array, pick, prefetch_at, unsigned
+from frametree.runtime.stretches import offsets
 
 # The fields of a test: a row of `SplitTable.tests`.
 COLUMN = 0  # the position of the column that it reads
@@ -109,6 +110,16 @@ def branches_taken(splits: SplitTable, test: int, keys: Array) -> Array:
         branch = (keys > fields[CUT]).astype(np.int64)
     branch[keys == MISSING] = fields[ON_MISSING]
     return np.where(branch < 0, fields[BRANCHES], branch)
+
+
+def sort_by_branch(rows: Array, branch: Array, branches: int) -> Array:
+    """Reorder `rows` by their `branches_taken`. Returns the `offsets` of the branches.
+
+    Rows that stop come last, and rows of one branch keep their order.
+    """
+    narrow = branch.astype(np.min_scalar_type(branches))  # NumPy sorts small types by counting
+    rows[:] = rows.take(narrow.argsort(kind="stable"))
+    return offsets(np.bincount(branch, minlength=branches)[:branches])
 
 
 @inlined

@@ -14,7 +14,7 @@ import pyarrow as pa
 from frametree.errors import DataError, listing, warn
 from frametree.frames.column import Column
 from frametree.frames.frame import Frame
-from frametree.frames.keys import Store, make_store
+from frametree.frames.keys import Store, keys_of, make_store
 from frametree.frames.sources import Source
 from frametree.frames.text import read_as
 from frametree.frames.types import FLOAT64, NULL, TEXT, ColumnType
@@ -22,7 +22,14 @@ from frametree.nodes import partition as p
 from frametree.nodes.branches import branch_into
 from frametree.nodes.encoding import Branches, split_table
 from frametree.nodes.model import Feature
-from frametree.nodes.partition import Scratch, SplitTable, make_scratch, partition
+from frametree.nodes.partition import (
+    Scratch,
+    SplitTable,
+    branches_taken,
+    make_scratch,
+    partition,
+    sort_by_branch,
+)
 from frametree.nodes.tree import NONE, Tree
 from frametree.nodes.unreadable import Unreadable, unreadable_in
 from frametree.runtime.jit import routing
@@ -32,7 +39,7 @@ from frametree.runtime.workers import Workers
 
 _BLOCK = 2**18  # rows routed together: enough for a deep node to have many
 _ROWS_WORTH_THREADS = 2**16
-_INTERPRETED_SECONDS_A_STEP = 3e-6  # to pass one row down one branch, without compiling
+_INTERPRETED_SECONDS_A_STEP = 1.5e-8  # to pass one row down one branch, with NumPy
 _NODE, _START, _END = range(3)  # an entry of the stack: a node, and the span of its rows
 
 
@@ -129,7 +136,7 @@ def route(frame: Frame, tree: Tree) -> Array:
     used = used_features(tree)
     features = [tree.model.features[position] for position in used]
     steps = frame.height * float(tree.share[1:].sum())
-    routing.expect(steps * _INTERPRETED_SECONDS_A_STEP)
+    is_compiled = routing.expect(steps * _INTERPRETED_SECONDS_A_STEP)
 
     def read(feature: Feature) -> Column:
         column = read_feature(frame, feature)
@@ -145,8 +152,10 @@ def route(frame: Frame, tree: Tree) -> Array:
 
     with Workers(parallel=frame.height > _ROWS_WORTH_THREADS) as workers:
         columns = workers.map(read, features)
-        store = make_store(columns)
         tests = _tests(tree, used, columns)
+        if not is_compiled:
+            return _route_with_numpy(tree, tests, [keys_of(column) for column in columns])
+        store = make_store(columns)
         blocks_a_thread = math.ceil(frame.height / (workers.count * _BLOCK))
         workers.map(route_block, evenly(frame.height, workers.count * blocks_a_thread))
     return nodes
@@ -163,6 +172,24 @@ def _tests(tree: Tree, used: list[int], columns: list[Column]) -> SplitTable:
     )
     branches = Branches(tree.branches, *cells, lambda i: branch_into(tree, int(children[i])).cut)
     return split_table(branches, np.searchsorted(used, tree.split_feature), columns)
+
+
+def _route_with_numpy(tree: Tree, splits: SplitTable, keys: list[Array]) -> Array:
+    """What `_route` does, for all the rows and with no compiler. `keys` has each column's."""
+    nodes = np.zeros(len(keys[0]), np.int64)
+    stack = [(0, np.arange(len(nodes)))]
+    while stack:
+        node, rows = stack.pop()
+        column, branches = splits.tests[node, [p.COLUMN, p.BRANCHES]].tolist()
+        if branches and len(rows):
+            branch = branches_taken(splits, node, keys[column].take(rows))
+            *branch_rows, rows = np.split(rows, sort_by_branch(rows, branch, branches)[1:])
+            first_child = tree.child_starts[node]
+            stack += zip(
+                tree.by_parent[first_child : first_child + branches], branch_rows, strict=True
+            )
+        nodes[rows] = node  # they fit no branch. In a leaf, that is all of them.
+    return nodes
 
 
 @routing.kernel

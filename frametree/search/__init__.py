@@ -2,7 +2,7 @@
 
 `best` is the way in, and chooses between two searches that find the same splits:
 
-- `exhaustive` scores every cut at once with NumPy. It is the one to read first.
+- `exhaustive` scores every cut at once with NumPy, and `levelwise` drives it. Read those first.
 - The compiled search is a branch and bound. `bound` tallies a column in bins and closes the bins
   that cannot hold the winning cut, and `refine` scores the values in the others. `cuts` has their
   inner loops. `nodewise` and `stepwise` drive them, through `kernel`.

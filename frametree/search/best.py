@@ -11,7 +11,7 @@ from frametree.engines.compiled.rows import CompiledRows
 from frametree.engines.groupby import GroupbyRows
 from frametree.engines.rows import Rows
 from frametree.runtime.primitives import Array
-from frametree.search import exhaustive, nodewise, stepwise
+from frametree.search import levelwise, nodewise, stepwise
 from frametree.search.params import BY_RATIO, SearchParams
 from frametree.search.splits import Frontier, Splits
 from frametree.search.state import Request
@@ -50,12 +50,12 @@ def _search(
 ) -> None:
     """Fill in `splits`. `slots` has an entry for each node and, within it, each column."""
     slots = slots.reshape(frontier.allowed.shape)
-    if isinstance(rows, GroupbyRows):
-        exhaustive.search(rows, params, frontier, slots, splits)
-        return
-    assert isinstance(rows, BinnedRows)
     if params.select == BY_RATIO:  # a bound on the gain sets none on the gain ratio
         share_of_best = None
+    if isinstance(rows, GroupbyRows):
+        levelwise.search(rows, params, frontier, slots, splits, share_of_best)
+        return
+    assert isinstance(rows, BinnedRows)
     request = Request.of(frontier, slots, share_of_best)
     rows.expect(frontier.nodes, frontier.centres, frontier.n)
     if isinstance(rows, CompiledRows) and len(slots):

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from frametree.engines.groupby import ByValue
+from frametree.engines.by_value import ByValue
 from frametree.engines.sums import sum_by
 from frametree.frames.keys import MISSING
 from frametree.nodes.tree import Tree
