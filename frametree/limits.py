@@ -1,6 +1,7 @@
 """The stated limits. Input past one is refused at once; docs/limits.md gives the reasons."""
 
 MAX_CLASSES = 500  # of a target
+MAX_ARMS = 10  # of a treatment
 MAX_LEVELS = 65_000  # level codes are 16 bits wide
 MAX_REGRESSORS = 100  # of linear leaves
 MAX_ROWS_IN_MEMORY = 2**31 - 1  # row numbers are 32 bits wide

@@ -27,7 +27,7 @@ from frametree.targets.cells import (
     make_work,
 )
 from frametree.targets.classes.target import Classes
-from frametree.targets.effect.kernels import CONTROL, arm_of, contrast
+from frametree.targets.effect.kernels import CONTROL, arm_of, first_effect
 from frametree.targets.effect.target import Effect
 from frametree.targets.linear import kernels as linear
 from frametree.targets.linear.least_squares import cross_products
@@ -221,7 +221,7 @@ def test_the_bound_of_a_rate_is_the_gain_at_the_best_corner_of_a_band_or_a_box(k
 
 
 def test_the_bound_of_an_effect_is_the_greatest_difference_over_the_least_variance():
-    target = target_of(Effect, {"treatment": "t"})
+    target = target_of(Effect, {"treatment": "t"}, arms=(0, 1))
     is_treated = np.arange(ROWS) % 2 == 1
     for rng, w, before, inside, _ in bins(60):
         y = rng.normal(1 + is_treated)
@@ -270,7 +270,7 @@ class Case:
             self.y = events / self.e
             auxiliary = np.c_[events, self.e, log_likelihood(kind, events, self.e)]
         elif kind == "effect":
-            target = target_of(Effect, {"treatment": "t"})
+            target = target_of(Effect, {"treatment": "t"}, arms=(0, 1))
             auxiliary = np.c_[self.is_treated * 1.0]
         elif kind == "linear":
             target = target_of(Linear, regressors=("a", "b"))
@@ -455,7 +455,7 @@ def test_an_arm_with_no_rows_has_nothing_whatever_rounding_is_left(rounding):
     cell = case.cells[case.is_treated].sum(axis=0)
     cell[W : OUTCOMES + 2] += rounding
     assert arm_of(case.layout, cell, CONTROL) == (0, 0, 0, 0, 1)
-    assert contrast(cell) == (0, 0)
+    assert first_effect(case.layout, cell) == 0
     assert kernels.node_stats(case.layout, cell, case.node.shape, case.work).row_influence == 1
 
 

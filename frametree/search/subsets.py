@@ -6,7 +6,7 @@ The pools are sorted, and each prefix of that order is tried as one side.
   1958, "On grouping for maximum homogeneity"; Breiman, Friedman, Olshen and Stone, 1984).
 - For more classes they are sorted along the first principal component of their class rates, which
   is a heuristic (Coppersmith, Hong and Hosking, 1999, "Partitioning nominal attributes in decision
-  trees").
+  trees"). For three arms or more, the arms' means take the place of the rates.
 
 Where the best prefix may not be the best admissible subset, and the pools are few, all subsets are
 tried too.
@@ -24,7 +24,14 @@ from frametree.search.admissible import may_split_off
 from frametree.search.cuts import store_sides
 from frametree.search.params import SearchParams
 from frametree.targets.cells import AXIS, LEFT, NEXT_AXIS, OUTCOMES, Layout, NodeStats, W, Work
-from frametree.targets.kernels import gain_is_fall, split_gain, value, value_unit
+from frametree.targets.kernels import (
+    deviation,
+    dimensions,
+    gain_is_fall,
+    split_gain,
+    value,
+    value_unit,
+)
 
 _MOST_POOLS_FOR_ALL_SUBSETS = 10
 _POWER_STEPS = 8
@@ -188,14 +195,14 @@ def _has_bit(bits: int, position: int) -> bool:
 def _sort_pools(
     layout: Layout, node: NodeStats, members: Array, work: Work, level_work: LevelWork
 ) -> None:
-    """Sort `members` by value or, for classes, along the first principal component of the rates."""
+    """Sort `members` by value or, in several `dimensions`, along the first principal component."""
     total = node.total
-    has_classes = layout.outcomes > 1
+    has_axis = dimensions(layout) > 1
     axis = work.cells[AXIS]
-    if has_classes:
+    if has_axis:
         # No two entries are alike, so the start is unlikely to be at right angles to the answer.
-        for k in range(OUTCOMES, OUTCOMES + layout.outcomes):
-            axis[k] = math.sqrt(k) / layout.outcomes
+        for k in range(dimensions(layout)):
+            axis[k] = math.sqrt(OUTCOMES + k) / dimensions(layout)
         if node.dof > 1:  # with two classes present, any such axis gives the same order
             for _ in range(_POWER_STEPS):
                 _power_step(layout, total, members, level_work.pools, axis, work.cells[NEXT_AXIS])
@@ -203,7 +210,7 @@ def _sort_pools(
     for i in range(len(members)):
         cell = level_work.pools[members[i]]
         position = 0.0
-        if has_classes:
+        if has_axis:
             position = _project(layout, total, cell, axis)
         elif node.loss > 0:
             position = value(layout, cell, OUTCOMES) - value(layout, total, OUTCOMES)
@@ -217,10 +224,10 @@ def _sort_pools(
 
 @helper
 def _project(layout: Layout, total: Array, cell: Array, axis: Array) -> float:
-    """The dot product of the axis with a cell's class rates less the node's."""
+    """The dot product of the axis with a cell's deviations from its node."""
     position = 0.0
-    for k in range(OUTCOMES, OUTCOMES + layout.outcomes):
-        position += (cell[k] / cell[W] - total[k] / total[W]) * axis[k]
+    for k in range(dimensions(layout)):
+        position += deviation(layout, total, cell, k) * axis[k]
     return position
 
 
@@ -228,23 +235,22 @@ def _project(layout: Layout, total: Array, cell: Array, axis: Array) -> float:
 def _power_step(
     layout: Layout, total: Array, members: Array, pools: Array, axis: Array, product: Array
 ) -> None:
-    """One step of power iteration: multiply `axis` by the rates' covariance, and normalise it.
+    """One step of power iteration: multiply `axis` by the pools' covariance, and normalise it.
 
-    With d for a pool's class rates less the node's, the covariance is the sum over pools of their
-    share of the weight times d d'. It is never formed. `axis` and the scratch space `product` are
-    laid out as cells are, with an entry where a cell has a class's weight.
+    With d for a pool's deviations from its node, the covariance is the sum over pools of their
+    share of the weight times d d'. It is never formed. `product` is scratch space.
     """
-    first, end = OUTCOMES, OUTCOMES + layout.outcomes
-    for k in range(first, end):
+    count = dimensions(layout)
+    for k in range(count):
         product[k] = 0.0
     for pool in members:
         position = _project(layout, total, pools[pool], axis)
-        for k in range(first, end):
-            over_expected = pools[pool, k] - pools[pool, W] * total[k] / total[W]
-            product[k] += position * over_expected / total[W]
+        share = pools[pool, W] / total[W]
+        for k in range(count):
+            product[k] += share * position * deviation(layout, total, pools[pool], k)
     squared_length = 0.0
-    for k in range(first, end):
+    for k in range(count):
         squared_length += product[k] * product[k]
     if squared_length > _LEAST_SQUARED_LENGTH:
-        for k in range(first, end):
+        for k in range(count):
             axis[k] = product[k] / math.sqrt(squared_length)

@@ -59,6 +59,7 @@ class Layout(NamedTuple):
         w2: The slot of the sum of squared weights: `W` itself without weights.
         points: How many classes, from the first, are tested as a scale.
         also_positive: Which classes count with the first positive one: a bit for each later slot.
+        arms: How many a treatment has, with its control.
     """
 
     kind: int
@@ -69,6 +70,7 @@ class Layout(NamedTuple):
     w2: int
     points: int = 0
     also_positive: int = 0
+    arms: int = 0
 
 
 @inlined
@@ -211,7 +213,7 @@ class Work(NamedTuple):
 
     Attributes:
         cells: The spare cells, from `ZERO` to `NEXT_AXIS`.
-        matrices: Three square ones, with a side for each coefficient of a linear leaf.
+        matrices: Three square ones, with a side for each coefficient of a linear leaf or arm.
         x_log_x: x log x of small whole numbers. Empty where rows have weights.
         groups: A cell for each branch of the split last looked at.
     """
@@ -233,7 +235,7 @@ def empty_cells(count: int, width: int) -> Array:
 def make_work(layout: Layout, branches: int = 2) -> Work:
     cells = empty_cells(_SPARE_CELLS + branches, layout.width)
     cells[:_SPARE_CELLS] = 0
-    side = layout.terms + 1
+    side = layout.terms + layout.arms + 1
     return Work(
         cells=cells[:_SPARE_CELLS],
         matrices=np.empty((3, side, side)),

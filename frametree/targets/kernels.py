@@ -32,6 +32,7 @@ from frametree.targets.cells import (
     is_classes,
     is_least_squares,
     is_rate,
+    make_work,
     work_for_many,
 )
 from frametree.targets.classes import kernels as classes
@@ -84,7 +85,7 @@ def split_gain(layout: Layout, node: NodeStats, left: Array, work: Work) -> floa
     """The gain of splitting `left` from the rest of the node."""
     if layout.kind == EFFECT:
         add_scaled(work.cells[RIGHT], node.total, -1.0, left)
-        return float(effect.split_gain(left, work.cells[RIGHT]))
+        return float(effect.split_gain(layout, left, work.cells[RIGHT]))
     left_loss = float(loss(layout, left, node.total, work))
     return node.loss - left_loss - right_loss(layout, node, left, work)
 
@@ -93,7 +94,7 @@ def split_gain(layout: Layout, node: NodeStats, left: Array, work: Work) -> floa
 def groups_gain(layout: Layout, node: NodeStats, groups: Array, work: Work) -> float:
     """The gain of splitting the node into `groups`: (branches, slots)."""
     if layout.kind == EFFECT:
-        return effect.groups_gain(groups)
+        return float(effect.groups_gain(layout, node.total, groups, work.matrices))
     gain = node.loss
     for group in range(len(groups)):
         gain -= loss(layout, groups[group], node.total, work)
@@ -114,8 +115,6 @@ def bounds(layout: Layout, before: Array, through: Array, totals: Array, node: A
 
     A side's loss only grows as it gains rows, which gives a second bound beside the target's own.
     """
-    if layout.kind == EFFECT:
-        return np.full(len(node), np.inf)
     total = totals.take(node, axis=1)
     node_loss: Any = losses(layout, totals, totals)[node]
     nodes = NodeStats(total, node_loss, 0.0, 0.0, 0.0, 0.0, np.empty(0))  # a bound reads no more
@@ -130,7 +129,8 @@ def bounds(layout: Layout, before: Array, through: Array, totals: Array, node: A
 def loss_left(layout: Layout, cells: Array, total: Array) -> float:
     """A node's loss, less the gain of a split into these cells."""
     if layout.kind == EFFECT:
-        return float(losses(layout, total, total)[0] - effect.groups_gain(cells.T))
+        (gain,) = rough_fits(layout, cells.T[None], total[:, 0])
+        return float(losses(layout, total, total)[0] - gain)
     return float(losses(layout, cells, total).sum())
 
 
@@ -138,7 +138,7 @@ def split_gains(layout: Layout, left: Array, totals: Array, node: Array) -> Arra
     """The gain of splitting each cell of `left` from its `node`, a column of `totals`."""
     total = totals.take(node, axis=1)
     if layout.kind == EFFECT:
-        return np.asarray(effect.split_gain(left, total - left))
+        return np.asarray(effect.split_gain(layout, left, total - left))
     branch_losses = losses(layout, left, total) + losses(layout, total - left, total)
     return np.asarray(losses(layout, totals, totals)[node] - branch_losses)
 
@@ -146,13 +146,13 @@ def split_gains(layout: Layout, left: Array, totals: Array, node: Array) -> Arra
 def rough_fits(layout: Layout, tables: Array, total: Array) -> Array:
     """A cheap number that ranks splits of one node about as their gains would.
 
-    `tables` is (splits, branches, slots). The number is Pearson's statistic for classes, and
-    otherwise the sum of squares between branches, each up to a constant of the node.
+    `tables` is (splits, branches, slots). The number is the gain itself for effects. It is
+    Pearson's statistic for classes, and otherwise the sum of squares between branches, each up to
+    a constant of the node.
     """
     if layout.kind == EFFECT:
-        effects, precision = effect.contrast(tables.T)
-        mean_effect = (precision * effects).sum(axis=0) / precision.sum(axis=0)
-        return np.asarray((precision * (effects - mean_effect) ** 2).sum(axis=0))
+        matrices = np.empty((*make_work(layout).matrices.shape, len(tables)))
+        return np.asarray(effect.groups_gain(layout, total, np.moveaxis(tables, 0, 2), matrices))
     outcomes = slice(OUTCOMES, OUTCOMES + layout.outcomes)
     class_totals = np.maximum(total[outcomes], TINY) if layout.outcomes > 1 else 1.0
     squared_sums = (tables[..., outcomes] ** 2 / class_totals).sum(axis=2)
@@ -166,7 +166,7 @@ def rough_fits(layout: Layout, tables: Array, total: Array) -> Array:
 def value(layout: Layout, cell: Array, slot: int) -> Any:
     """A cell's mean, rate or effect, less its search offset. `slot` is `Scores.value_slot`."""
     if layout.kind == EFFECT:
-        return effect.contrast(cell)[0]
+        return effect.first_effect(layout, cell)
     return classes.value_sum(layout, cell, slot) / np.maximum(cell[W], TINY)
 
 
@@ -180,10 +180,25 @@ def value_unit(layout: Layout, node: NodeStats) -> float:
 
 
 @inlined
+def dimensions(layout: Layout) -> int:
+    """In how many figures branches can differ: the rate of each class, or the mean of each arm."""
+    return layout.arms if layout.arms > 2 else layout.outcomes
+
+
+@helper
+def deviation(layout: Layout, total: Array, cell: Array, dimension: int) -> float:
+    """How far a cell lies from its node in one of several `dimensions`."""
+    if layout.kind == EFFECT:
+        return effect.deviation(layout, total, cell, dimension)
+    slot = OUTCOMES + dimension
+    return float(cell[slot] / cell[W] - total[slot] / total[W])
+
+
+@inlined
 def has_arms(layout: Layout, cell: Array, least: int) -> Any:
     """Whether each arm, if there are any, has enough of the rows of a branch of `least` rows."""
     if layout.kind == EFFECT:
-        return effect.smaller_arm(cell) >= min(least, effect.LEAST_ARM)
+        return effect.smallest_arm(layout, cell) >= min(least, effect.LEAST_ARM)
     return True
 
 
@@ -206,7 +221,7 @@ def bound(layout: Layout, node: NodeStats, before: Array, through: Array, work: 
     if layout.kind == LINEAR:
         return linear.bound(layout.terms, node.total, before, through, work)
     if layout.kind == EFFECT:
-        return effect.bound(node.total, before, through)
+        return effect.bound(layout, node.total, before, through)
     if is_rate(layout):
         return rate.bound(layout.kind, node, before, through)
     return classes.bound(layout, node, before, through, work)
@@ -243,7 +258,7 @@ def node_stats(layout: Layout, total: Array, shape: Array, work: Work) -> NodeSt
     if is_classes(layout):
         return classes.node_stats(layout, total, node_loss, size, shape)
     if layout.kind == EFFECT:
-        return effect.node_stats(total, node_loss, size, shape)
+        return effect.node_stats(layout, total, node_loss, size, shape)
     if is_rate(layout):
         return rate.node_stats(layout.kind, total, node_loss, shape)
     return mean.node_stats(total, node_loss, size, shape)
@@ -288,7 +303,7 @@ def robust_statistic(
             return min(plain, ordered.robust_statistic(layout, node, groups, general))
         return general
     if layout.kind == EFFECT:
-        return min(plain, effect.robust_statistic(layout, node, groups))
+        return min(plain, effect.robust_statistic(layout, node, groups, work.matrices))
     if is_rate(layout):
         return rate.robust_statistic(layout.kind, node, groups, gain, plain)
     for_spread = _brown_forsythe_statistic(layout, node, groups, gain, work)

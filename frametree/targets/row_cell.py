@@ -78,8 +78,8 @@ def row_cell(
         for k in range(2, layout.outcomes):
             out[unsigned(OUTCOMES + k)] = weight * (y == k)
         if layout.kind == EFFECT:
-            is_treated = _at(response.auxiliary[:, 0], row)
-            effect.fill(layout, is_treated, n, weight, residual, out)
+            arm = _at(response.auxiliary[:, 0], row)
+            effect.fill(layout, arm, n, weight, residual, out)
         if layout.terms:
             residual = linear.fill(response.x[row].T, centre, weight, residual, out)
     if is_classes(layout):
@@ -117,7 +117,7 @@ def is_plain(layout: Layout, response: Response) -> bool:
 @inlined
 def four_sum_layout(layout: Layout) -> Layout:
     """A layout of four sums, in constants."""
-    return Layout(layout.kind, layout.outcomes, 0, False, 4, W, 0, 0)
+    return Layout(layout.kind, layout.outcomes, 0, False, 4, W, 0, 0, 0)
 
 
 @inlined
@@ -129,7 +129,7 @@ def has_wide_form(layout: Layout) -> bool:
 @inlined
 def wide_layout(layout: Layout) -> Layout:
     """Such a layout, in constants. Both kinds of rate sum a row alike."""
-    return Layout(POISSON, 1, 0, layout.weighted, rate.WIDTH, layout.w2, 0, 0)
+    return Layout(POISSON, 1, 0, layout.weighted, rate.WIDTH, layout.w2, 0, 0, 0)
 
 
 @inlined

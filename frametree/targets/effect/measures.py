@@ -20,7 +20,7 @@ class EffectMeasures(Measures):
         It is ((y - mean) - (treated - treated share) x effect)². The mean and share are the
         root's, so that a split earns nothing for predicting the baseline.
         """
-        treated_share, control_part, treated_part = self.target.summary.means(nodes)[0]
+        _, treated_share, control_part, treated_part = self.target.summary.means(nodes)[0]
         outcome_residual = rows.y - (control_part + treated_part)
         treatment_residual = rows.auxiliary[:, 0] - treated_share
         errors: Array = (outcome_residual - treatment_residual * nodes.value[rows.nodes]) ** 2

@@ -1,6 +1,6 @@
-"""The figures of an effect: each node's two arms, their difference, and Cochran's test.
+"""The figures of effects: each node's arms, their difference, and the test of the interaction.
 
-The effect's own figures are each arm's mean (`arms`) and rows (`n`), and the treated arm's `share`
+The kind's own figures are each arm's mean (`arms`) and rows (`n`), and each treated arm's `share`
 of the weight. `sd` is the effect's standard error times the root of the node's effective rows.
 """
 
@@ -11,77 +11,95 @@ import numpy as np
 
 from frametree.runtime.primitives import Array
 from frametree.targets.cells import TINY, NodeSums, W
+from frametree.targets.effect.interaction import add_branch, residual_squares
 from frametree.targets.effect.kernels import CONTROL, TREATED
-from frametree.targets.effect.scores import arm_means, both_arms
+from frametree.targets.effect.scores import arm_means, each_arm
 from frametree.targets.figures import Figures, Scored, Segments
 from frametree.targets.summary import Estimates, Summary
 
 
 def arm_means_of(nodes: Figures) -> Array:
-    """(nodes, 2): the control's, and then the treated's."""
+    """(nodes, arms), with the control first."""
     return nodes.kind_figures["arms"]
 
 
 def arm_rows_of(nodes: Figures) -> Array:
-    """(nodes, 2): the control's, and then the treated's."""
+    """(nodes, arms), with the control first."""
     return nodes.kind_figures["n"]
 
 
-def treated_share_of(nodes: Figures) -> Array:
-    return nodes.kind_figures["share"][:, 0]
+def arm_shares_of(nodes: Figures) -> Array:
+    """(nodes, arms), with the control first. They are shares of the node's weight."""
+    of_treated = nodes.kind_figures["share"]
+    return np.column_stack([1 - of_treated.sum(axis=1), of_treated])
 
 
 class EffectSummary(Summary):
+    """That of two arms. Most of its methods serve any number."""
+
     def estimates(self, centres: Array, node_sums: NodeSums) -> Estimates:
-        """The effect's variance is the sum of its arms' means' variances (Neyman, 1923)."""
         scores = self.target.scores
         cells = node_sums.cells
-        arms = both_arms(scores.layout, cells)
+        arms = each_arm(scores.layout, cells)
         means = arm_means(arms, centres, node_sums)
         squares = np.where(scores.is_pure(centres, node_sums), 0.0, arms.squares)
         variances = squares / np.maximum(arms.weight, TINY)
-        effect_variance = self._variances_of_means(means, variances, arms.size).sum(axis=0)
         effective_rows = cells[:, W] ** 2 / cells[:, scores.layout.w2]
-        treated_share = arms.weight[TREATED] / cells[:, W]
-        return Estimates(
+        shares = arms.weight / cells[:, W]
+        of_arms = Estimates(
             value=scores.values_of(centres, node_sums),
-            sd=np.sqrt(effect_variance * effective_rows),
+            sd=np.full(len(cells), np.nan),
             impurity=squares.sum(axis=0) / cells[:, W],
-            kind_figures={"arms": means.T, "n": arms.n.T, "share": treated_share[:, None]},
+            kind_figures={"arms": means.T, "n": arms.n.T, "share": shares[TREATED:].T},
         )
+        variances_of_means = self.variances_of_means(means, variances, arms.size)
+        return self._with_errors(of_arms, (variances_of_means * effective_rows).T, shares.T)
 
-    def _variances_of_means(self, means: Array, variances: Array, size: Array) -> Array:
-        """Each array is (2, nodes). `variances` are divided by n, and not by n - 1."""
+    def _with_errors(self, estimates: Estimates, variances: Array, shares: Array) -> Estimates:
+        """The effect's variance is the sum of its arms' means' variances (Neyman, 1923).
+
+        Both arrays are (nodes, arms). `variances` are the means', times the node's effective rows.
+        """
+        return estimates._replace(sd=np.sqrt(variances.sum(axis=1)))
+
+    def variances_of_means(self, means: Array, variances: Array, size: Array) -> Array:
+        """The arrays have one shape. `variances` are divided by n, and not by n - 1."""
         return variances / np.where(size > 1, size - 1, np.nan)
 
     def estimate(self, parent: Array, centres: Array, node_sums: NodeSums) -> dict[str, Any]:
-        """New rows may leave a node with one arm. It then predicts as its parent does."""
+        """New rows may leave a node without an arm. It then predicts as its parent does."""
         figures = super().estimate(parent, centres, node_sums)
-        effects = figures["value"]
+        values = figures["value"]
         means = figures["kind_figures"]["arms"]
-        for node in np.flatnonzero(np.isnan(effects)):  # from the top down
+        lacks_an_arm = ~figures["kind_figures"]["n"].all(axis=1)
+        for node in np.flatnonzero(lacks_an_arm):  # from the top down
             figures["sd"][node] = np.nan
-            effects[node] = effects[parent[node]]
+            values[node] = values[parent[node]]
             means[node] = means[parent[node]]
         return figures
 
     def gains(self, nodes: Figures) -> Array:
         """The interaction's sum of squares, per unit of the node's weight."""
-        share = treated_share_of(nodes)
-        precision = nodes.weight * share * (1 - share)
-        return _squares_between_branches(nodes, precision) / nodes.weight
+        arm_weights = arm_shares_of(nodes) * nodes.weight[:, None]
+        return _interaction_squares(nodes, arm_weights) / nodes.weight
 
     def p_values(self, nodes: Figures, rank: Array) -> Array:
-        """Cochran's (1954) Q: whether the branches' effects differ by more than their errors."""
+        """Wald's test of whether the branches' effects differ. For two arms, Cochran's (1954) Q."""
         from scipy import special
 
+        arm_count = len(self.target.arms)
         # Constant arms have no variance, but their effects may still differ by rounding alone.
-        least_variance = 1e-12 * nodes.impurity[nodes.parent] + 1e-200
-        precision = np.nan_to_num(nodes.effective / np.maximum(nodes.sd**2, least_variance))
-        branches_tested = nodes.over_children(precision[1:] > 0)
-        q = np.where(branches_tested > 1, _squares_between_branches(nodes, precision), np.nan)
-        p_values: Array = special.chdtrc(branches_tested - 1, q)
+        least_variance = (1e-12 * nodes.impurity[nodes.parent] + 1e-200) / arm_count
+        variances = np.maximum(self._scaled_variances(nodes), least_variance[:, None])
+        precisions = np.nan_to_num(nodes.effective[:, None] / variances)
+        branches_tested = nodes.over_children(precisions[1:].min(axis=1) > 0)
+        q = np.where(branches_tested > 1, _interaction_squares(nodes, precisions), np.nan)
+        p_values: Array = special.chdtrc((branches_tested - 1) * (arm_count - 1), q)
         return p_values
+
+    def _scaled_variances(self, nodes: Figures) -> Array:
+        """The `variances` of `_with_errors`. Of two arms' only the sum is saved, or matters."""
+        return np.column_stack([nodes.sd**2 / 2] * 2)
 
     # The node table
 
@@ -104,23 +122,22 @@ class EffectSummary(Summary):
 
     def outcomes(self, rows: Scored) -> list[Array]:
         """Effects do not average to their parent's, but these parts of them do."""
-        is_treated = rows.auxiliary[:, 0]
-        return [is_treated, (1 - is_treated) * rows.y, is_treated * rows.y]
+        is_in_arm = list(self.target.compared_groups(rows).values())
+        return [*is_in_arm, *(rows.y * members for members in is_in_arm)]
 
     def means(self, nodes: Figures) -> Array:
-        share = treated_share_of(nodes)
-        control, treated = arm_means_of(nodes).T
-        return np.column_stack([share, (1 - share) * control, share * treated])
+        shares = arm_shares_of(nodes)
+        return np.column_stack([shares, shares * arm_means_of(nodes)])
 
     # Segments
 
     def _segment_arms(self, nodes: Figures) -> tuple[Array, Array]:
-        """The rows and the mean of each arm of each segment. Both are (2, nodes)."""
+        """The rows and the mean of each arm of each segment. Both are (arms, nodes)."""
         n = np.array([nodes.left_at(rows) for rows in arm_rows_of(nodes).T], np.int64)
-        treated_weight, *sums = (nodes.left_at(mean * nodes.weight) for mean in self.means(nodes).T)
-        control_weight = nodes.left_at(nodes.weight) - treated_weight
-        weights = np.where(n > 0, [control_weight, treated_weight], np.nan)
-        return n, np.where(nodes.is_leaf & (n > 0), arm_means_of(nodes).T, sums / weights)
+        totals = np.array([nodes.left_at(mean * nodes.weight) for mean in self.means(nodes).T])
+        weights, sums = np.split(totals, 2)
+        means = sums / np.where(n > 0, weights, np.nan)
+        return n, np.where(nodes.is_leaf & (n > 0), arm_means_of(nodes).T, means)
 
     def segments(self, nodes: Figures) -> Segments:
         """Intervals take the smaller arm's degrees of freedom, which errs on the wide side.
@@ -153,16 +170,24 @@ class EffectSummary(Summary):
 
 
 class ClassEffectSummary(EffectSummary):
-    def _variances_of_means(self, means: Array, variances: Array, size: Array) -> Array:
+    def variances_of_means(self, means: Array, variances: Array, size: Array) -> Array:
         """Agresti and Caffo's (2000): a row of each class is added, so that none is zero."""
         rate = (means * size + 1) / (size + 2)
         variances_of_rates: Array = rate * (1 - rate) / (size + 2)
         return variances_of_rates
 
 
-def _squares_between_branches(nodes: Figures, weight: Array) -> Array:
-    """Each split's weighted sum of squares between its branches' effects, where they have one."""
-    weight = np.where(np.isnan(nodes.value), 0, weight)[1:]
-    effects = np.nan_to_num(nodes.value[1:])
-    mean = nodes.over_children(weight * effects) / np.maximum(nodes.over_children(weight), TINY)
-    return nodes.over_children(weight * (effects - mean[nodes.parent[1:]]) ** 2)
+def _interaction_squares(nodes: Figures, precisions: Array) -> Array:
+    """Each split's sum of squares, given the precision of each node's (down) mean of each arm.
+
+    A branch takes no part unless it has every arm, each with a precision.
+    """
+    arm_count = precisions.shape[1]
+    above = nodes.parent[1:]
+    means = arm_means_of(nodes)
+    takes_part = (arm_rows_of(nodes).min(axis=1) > 0) & (precisions.min(axis=1) > 0)
+    precisions = np.where(takes_part[:, None], precisions, 0)
+    of_branches = np.zeros((arm_count + 1, arm_count + 1, len(above)))
+    add_branch(arm_count, of_branches, (means[1:] - means[above]).T, precisions[1:].T)
+    of_splits = np.array([[nodes.over_children(entry) for entry in row] for row in of_branches])
+    return np.asarray(residual_squares(arm_count, of_splits.astype(float)))
