@@ -5,6 +5,7 @@ signatures that `help` shows, the frozen `Options` that a fit carries, and the c
 are all derived from it.
 """
 
+import datetime as dt
 from collections.abc import Hashable, Iterable, Mapping, Set
 from dataclasses import field, make_dataclass
 from math import inf
@@ -49,6 +50,8 @@ class Keywords(Amounts, total=False):
     monotone: Annotated[Any, Default()]
     exposure: Annotated[Any, Default()]
     trials: Annotated[Any, Default()]
+    duration: Annotated[Any, Default()]
+    horizon: Annotated[Any, Default()]
     treatment: Annotated[Any, Default()]
     control: Annotated[Any, Default()]
     balance: Annotated[Any, Default("auto")]
@@ -82,7 +85,8 @@ NAMES = tuple(DECLARED)
 AMOUNTS = tuple(Amounts.__annotations__)
 # These say how a fit runs, never what it returns, so a tree does not record them.
 RUNNING = ("engine", "memory_limit", "progress")
-AUXILIARY = ("exposure", "trials", "treatment")  # each names a column that is read with the target
+# Each of these names a column that is read with the target.
+AUXILIARY = ("exposure", "trials", "duration", "treatment")
 
 # `Options` has an attribute for each keyword. It has one more, `readings`, which says how each
 # column of text is read, once a fit has settled that.
@@ -120,6 +124,7 @@ _OTHER_TOOLS = {
     "monotone_constraints": "monotone",
     "class_weight": "costs",
     "offset": "exposure",
+    "duration_col": "duration",
 }
 
 
@@ -131,6 +136,7 @@ def make_options(given: Mapping[str, Any]) -> Options:
             raise OptionError(f"There is no option {name!r}. {hint}")
     options = Options(**{name: checked(name, value) for name, value in given.items()})
     _refuse_two_kinds_of_tree(options)
+    _check_options_of_a_duration(options)
     if options.treatment is None:
         _refuse_options_of_a_treatment(options)
     return options
@@ -145,6 +151,16 @@ def _refuse_two_kinds_of_tree(options: Options) -> None:
         rivals.append('leaves="linear"')
     if len(rivals) > 1:
         raise OptionError(f"A tree cannot have both {rivals[0]} and {rivals[1]}. Leave one out.")
+
+
+def _check_options_of_a_duration(options: Options) -> None:
+    if options.duration is None and options.horizon is not None:
+        raise OptionError("`horizon` is a time in the column `duration`. Name that column too.")
+    if options.duration is not None and options.monotone:
+        raise OptionError(
+            "A tree cannot have both `duration` and `monotone`: survival curves may cross, so no "
+            "rule on the splits would hold for the risks. Leave one out."
+        )
 
 
 def _refuse_options_of_a_treatment(options: Options) -> None:
@@ -274,6 +290,17 @@ def _checked_balance(value: Any) -> Any:
     return value
 
 
+def _checked_horizon(value: Any) -> float | dt.timedelta:
+    """A timedelta stays one, until a fit has seen whether its durations are timedeltas too."""
+    if isinstance(value, np.timedelta64):
+        value = value.astype("timedelta64[us]").item()
+    if isinstance(value, dt.timedelta) and value > dt.timedelta(0):
+        return value
+    if _is_number(value) and 0 < value < inf:
+        return float(value)
+    raise OptionError(f"horizon={value!r} is not allowed. Give a number above 0, or a timedelta.")
+
+
 def _is_number(value: Any) -> bool:
     return isinstance(value, Real) and not isinstance(value, bool)
 
@@ -283,4 +310,5 @@ _SPECIAL_CHECKS = {
     "monotone": _checked_monotone,
     "costs": _checked_costs,
     "balance": _checked_balance,
+    "horizon": _checked_horizon,
 }

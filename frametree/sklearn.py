@@ -38,7 +38,16 @@ __all__ = ["TreeClassifier", "TreeRegressor"]
 
 _DEFAULTS = DEFAULTS | {"progress": False}
 # The options that `fit` sets itself, or that an X and a y have no use for.
-_NOT_PARAMETERS = ("task", "weights", "counts", "memory_limit", *AUXILIARY, "control", "balance")
+_NOT_PARAMETERS = (
+    "task",
+    "weights",
+    "counts",
+    "memory_limit",
+    *AUXILIARY,
+    "horizon",
+    "control",
+    "balance",
+)
 _Weighting = Literal["weights", "counts"]
 
 

@@ -9,6 +9,7 @@ import frametree as ft
 KINDS = {
     "exposure": ("claims", {"exposure": "years"}),
     "trials": ("orders", {"trials": "visits"}),
+    "survival": ("left", {"duration": "years", "horizon": 1}),
     "effect": ("spend", {"treatment": "arm", "control": "old"}),
     "class effect": ("bought", {"treatment": "arm", "control": "old", "positive": "yes"}),
     "monotone": ("spend", {"monotone": {"x": 1, "z": -1}}),
@@ -43,6 +44,7 @@ def rows(n=3000, seed=0):
         "times": rng.integers(0, 4, n),
         "shop": rng.integers(0, 80, n),
     }
+    data["left"] = data["claims"] > 0
     return pl.DataFrame(data, nan_to_null=True)
 
 

@@ -9,6 +9,7 @@ import polars as pl
 import pytest
 from engines import assert_sql_predicts, in_duckdb
 from questions import FEATURES, KINDS, fitted, rows
+from scipy import stats
 
 import frametree as ft
 from frametree.testing import check_tree
@@ -23,9 +24,10 @@ QUICK = {
     "fit_cart": {"max_depth": 2},
     "fit_id3": {"max_depth": 2},
 }
-SHOWN = ["exposure", "trials", "effect", "class effect", "monotone classes", "costs"]
+SHOWN = ["exposure", "trials", "survival", "effect", "class effect", "monotone classes", "costs"]
 WORDS = {"exposure": "claims per years", "trials": "orders per visits", "effect": "effect"}
 WORDS["class effect"] = "effect"
+WORDS["survival"] = "risk"
 
 
 def draw(figure):
@@ -39,6 +41,9 @@ def value_of(data, kind):
     y = (pl.col(target) == "yes" if target == "bought" else pl.col(target)).cast(float)
     if per := options.get("exposure", options.get("trials")):
         return data[target].sum() / data[per].sum()
+    if "duration" in options:
+        times = stats.CensoredData.right_censored(data["years"], ~data[target].to_numpy())
+        return float(stats.ecdf(times).cdf.evaluate(options["horizon"]))
     if "treatment" in options:
         return data.select(y.filter(arm="new").mean() - y.filter(arm="old").mean()).item()
     return data.select(y.mean()).item()
@@ -77,7 +82,9 @@ def test_a_function_answers_or_gives_the_reason(case, name):
     is_classes = kind in ("monotone classes", "costs")
     if name == "coefficients" and is_classes:
         refusal = "no coefficients"
-    elif name == "fit_id3" and kind in ("exposure", "trials", "effect"):
+    elif name in ("survival", "plot_survival") and kind != "survival":
+        refusal = "no survival curves"
+    elif name == "fit_id3" and kind in ("exposure", "trials", "survival", "effect"):
         refusal = "needs a numeric target|two classes"
     else:
         found = function(*taken, **more)

@@ -83,7 +83,7 @@ def tally(source: Source, tree: Tree, roles: Roles) -> Tally:
         n = _sums_by_node(tree, rows, rows.n)
         weight = _sums_by_node(tree, rows, row_weights)
         sums, spread = tree.target.measures.tally(tree, rows)
-        return Tally(n, weight, sums, spread)
+        return Tally(n, weight, sums, spread, tree.target.measures.table(rows))
 
     total: Tally = sum_scored(source, tree, roles, tally_of, Tally.merged)
     tree.target.measures.check(total)

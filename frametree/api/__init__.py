@@ -9,6 +9,8 @@ from frametree.api.comparing import bins as bins
 from frametree.api.comparing import compare as compare
 from frametree.api.comparing import explain as explain
 from frametree.api.comparing import gains as gains
+from frametree.api.curves import plot_survival as plot_survival
+from frametree.api.curves import survival as survival
 from frametree.api.exploring import chi_square as chi_square
 from frametree.api.exploring import contingency as contingency
 from frametree.api.exploring import entropy as entropy

@@ -41,6 +41,10 @@ def fit_tree(data: Table | Lazy, target: str | int, **options: Unpack[Keywords])
         exposure (name): The target counts events over this much time or volume. The prediction
             is events per unit.
         trials (name): The target counts successes out of this many. The prediction is their rate.
+        duration (name): The target is an event (0 or 1, boolean, yes or no), and each row was
+            watched for this long. Splits compare survival, and the prediction is the chance of the
+            event by `horizon`. Timedeltas are counted in days.
+        horizon (number or timedelta): Default: a round time near the median duration.
         treatment (name): A column with two arms. Splits follow, and the prediction is, how much
             higher the target is in the treated arm.
         control (level): The other arm. Default: 0 or False.

@@ -8,7 +8,7 @@ import copy
 from abc import abstractmethod
 from dataclasses import replace
 from functools import partial
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -50,6 +50,8 @@ class BlockRows(Rows):
         counts_by_row = np.zeros(len(self.block.response.y))
         counts_by_row[order] = counts
         response = self.block.response._replace(counts=counts_by_row)
+        if self.scores.are_relative:  # resamples may be searched side by side
+            response = response._replace(y=response.y.copy())
         resample = copy.copy(self)
         resample.block = replace(self.block, response=response, order=order[counts > 0])
         resample.workers = workers
@@ -117,6 +119,19 @@ class BlockRows(Rows):
             tally = self.sum_units(nodes, centres, splits, units)
             tallies.append(tally._replace(unit=units.keys[tally.unit], in_time=units.in_time))
         return tallies
+
+    def rescore(self, nodes: Array) -> None:
+        self.use_norms(nodes, self.norms(nodes))
+
+    def norms(self, nodes: Array) -> list[Any]:
+        """`Scores.norm_of` each node's rows."""
+        response = self.block.response
+        return [self.scores.norm_of(response, self.rows_of(node)) for node in nodes]
+
+    def use_norms(self, nodes: Array, norms: list[Any]) -> None:
+        """Score each node's rows against its norm, which may be that of more rows than these."""
+        for node, norm in zip(nodes, norms, strict=True):
+            self.scores.rescore(self.block.response, self.rows_of(node), norm)
 
     def tally_lines(self, nodes: Array, lines_of: LinesOf) -> Lines:
         spans = self.spans[nodes]

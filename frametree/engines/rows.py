@@ -224,12 +224,22 @@ class Rows(ABC):
         It is given some of the rows at a time, and the position of each one's node in `nodes`.
         """
 
-    def settled(self, nodes: Array, node_sums: NodeSums | None = None) -> tuple[Array, NodeSums]:
-        """A centre for each node, and the node's sums about that centre.
+    @abstractmethod
+    def rescore(self, nodes: Array) -> None:
+        """Score the rows of each node against its own norm. The nodes must share no row."""
 
-        Passing `node_sums`, the sums about blank centres, saves a pass over the rows.
+    def settled(
+        self, nodes: Array, node_sums: NodeSums | None = None, centres: Array | None = None
+    ) -> tuple[Array, NodeSums]:
+        """Make nodes ready to be searched. Gives a centre for each, and its sums about that.
+
+        Passing `node_sums`, the sums about `centres` or else about blank ones, saves a pass.
         """
-        centres = self.scores.blank_centres(len(nodes))
+        if self.scores.are_relative:
+            self.rescore(nodes)
+            node_sums = centres = None
+        if centres is None:
+            centres = self.scores.blank_centres(len(nodes))
         if node_sums is None:
             node_sums = self.summarise(nodes, centres)
         return self.scores.settle(self.summarise, nodes, centres, node_sums)

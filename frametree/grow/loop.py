@@ -100,7 +100,15 @@ def grow(rows: Rows, plan: Plan, start: Start) -> Grown:
         first=start.first,
         split=start.split,
     )
-    return _grow_from(rows, plan, top)
+    grown = _grow_from(rows, plan, top)
+    return _as_scored_at_root(rows, grown) if rows.scores.are_relative else grown
+
+
+def _as_scored_at_root(rows: Rows, grown: Grown) -> Grown:
+    """The nodes with sums that add up, as relative scores do only against one norm."""
+    rows.rescore(np.array([0]))
+    centres = rows.scores.blank_centres(len(grown.numbers))
+    return grown._replace(centres=centres, node_sums=rows.summarise(grown.numbers, centres))
 
 
 def _grow_from(rows: Rows, plan: Plan, top: _Level) -> Grown:
@@ -236,8 +244,8 @@ def _children(
     tests = verdict.splits.table.tests
     branches = tests[:, p.BRANCHES]
     split_of_child = np.arange(len(parents)).repeat(branches)
-    centres, node_sums = plan.target.scores.settle(
-        rows.summarise, division.children, parent_centres[split_of_child], division.node_sums
+    centres, node_sums = rows.settled(
+        division.children, division.node_sums, parent_centres[split_of_child]
     )
     parent_positions = level_start + parents[split_of_child]
 

@@ -152,6 +152,7 @@ class Model:
             "near_ties": self.near_ties,
             "nearest_miss": self.nearest_miss and self.nearest_miss._asdict(),
             "unit_count": self.unit_count,
+            **self.target.to_json(),
         }
         if self.options.treatment is not None:
             saved["balance"] = self.options.balance and self.options.balance.to_json()
@@ -177,7 +178,7 @@ class Model:
             arms=tuple(saved.get("arms", ())),
         )
         return Model(
-            target=target,
+            target=target.with_json(saved),
             features=features,
             notes=_json_notes(saved),
             rows=saved.get("rows", ""),

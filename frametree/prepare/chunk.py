@@ -19,7 +19,7 @@ from frametree.prepare.roles import Roles, unit_columns
 from frametree.runtime.primitives import Array
 from frametree.runtime.workers import Workers
 from frametree.targets.balance import balance_of
-from frametree.targets.kinds import auxiliary_role, counts_events, idle_rows
+from frametree.targets.kinds import auxiliary_kind, auxiliary_role, counts_events
 
 _MANY_ROWS = 500_000  # from here, a column of numbers too is worth a thread
 
@@ -165,7 +165,7 @@ def as_read(chunk: Chunk, roles: Roles) -> Chunk:
     # Events cannot be checked against their exposure while they are still text.
     awaits_reading = target.type == TEXT and roles.findings is None and counts_events(roles.options)
     if chunk.auxiliary is not None and not awaits_reading:
-        is_idle = idle_rows(roles.options, target, chunk.auxiliary)
+        is_idle = auxiliary_kind(roles.options).idle_rows(roles.options, target, chunk.auxiliary)
         order = order[~is_idle[order]]
 
     return replace(

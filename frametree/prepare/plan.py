@@ -35,7 +35,7 @@ from frametree.prepare.units import Units, instants_of, units_of, with_units
 from frametree.runtime.primitives import Array
 from frametree.runtime.workers import SERIAL, Workers
 from frametree.targets.cells import Layout, NodeSums, Response
-from frametree.targets.kinds import kind_of
+from frametree.targets.kinds import counts_events, kind_of
 from frametree.targets.seen import Range, Seen
 from frametree.targets.target import Target
 
@@ -129,7 +129,9 @@ def make_plan(profile: DataProfile, roles: Roles) -> Plan:
     refuse_a_row_of_totals(profile, roles)
 
     usable, column_notes, fixes = screened(profile, roles)
-    unit_options, guessed_key = with_units(roles, profile.sample, profile.rows, has_labels)
+    sample = profile.sample and profile.sample.with_target(target.unit_scores)
+    is_classified = has_labels and not counts_events(roles.options)
+    unit_options, guessed_key = with_units(roles, sample, profile.rows, is_classified)
     options = with_sizes(_with_units_of(target.options, unit_options, roles), profile.n)
     target = replace(target, options=options)
 
@@ -177,7 +179,8 @@ def _seen_by_target(profile: DataProfile, roles: Roles) -> Seen:
     if profile.arms:
         types = types | {roles.options.treatment: profile.arms.type}
         arms = _labels_in_order(profile.arms)
-    return Seen(_labels_in_order(profile.target), profile.class_rows, types, profile.ranges, arms)
+    labels = _labels_in_order(profile.target)
+    return Seen(labels, profile.class_rows, types, profile.ranges, arms, profile.survey)
 
 
 def _with_units_of(options: Options, unit_options: Options, roles: Roles) -> Options:
@@ -312,7 +315,8 @@ def _response(chunk: Chunk, plan: Plan) -> Response:
     if plan.fence is not None:
         unclipped = y
         y = y.clip(*plan.fence)
-    return Response(y, chunk.weights / plan.weight_unit, chunk.counts, x, unclipped, auxiliary)
+    response = Response(y, chunk.weights / plan.weight_unit, chunk.counts, x, unclipped, auxiliary)
+    return plan.target.for_search(response)
 
 
 def _coded(column: Column, feature: Feature, labels: list[Label]) -> Column:

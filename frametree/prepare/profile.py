@@ -8,6 +8,7 @@ import math
 from collections import Counter
 from dataclasses import dataclass, replace
 from itertools import islice
+from typing import Any
 
 import numpy as np
 
@@ -28,7 +29,7 @@ from frametree.prepare.texts import count_texts
 from frametree.prepare.units import sample_of
 from frametree.runtime.primitives import Array
 from frametree.runtime.workers import SERIAL, Workers
-from frametree.targets.kinds import needs_labels, needs_ranges
+from frametree.targets.kinds import auxiliary_kind, needs_labels, needs_ranges
 from frametree.targets.seen import Range
 
 _FEW_LABELS = 10
@@ -88,6 +89,7 @@ class DataProfile:
         sample: For finding the units, if need be.
         identifiers: The values of numeric features that are named so, or None if they are many.
         arms: The treatment, if there is one.
+        survey: What `Target.survey` found, if there is an auxiliary column.
         texts: The cells of the columns whose reading is not settled.
         lost: The cells that a settled reading made missing.
         serials: Of the numeric columns that are named like a row number.
@@ -108,6 +110,7 @@ class DataProfile:
     sample: Sample | None
     identifiers: dict[str, set[Label] | None]
     arms: ColumnProfile | None
+    survey: Any
     texts: dict[str, TextCounts]
     lost: dict[str, TextCounts]
     serials: dict[str, Serials]
@@ -132,6 +135,7 @@ class DataProfile:
                 for name, values in self.identifiers.items()
             },
             arms=self.arms and other.arms and self.arms.merged(other.arms),
+            survey=self.survey and self.survey.merged(other.survey),
             texts=merged_by_name(self.texts, other.texts),
             lost=merged_by_name(self.lost, other.lost),
             serials=merged_by_name(self.serials, other.serials),
@@ -154,6 +158,11 @@ def profile_of(chunk: Chunk, roles: Roles, workers: Workers = SERIAL) -> DataPro
     arms = None
     if options.treatment is not None and chunk.auxiliary is not None:
         arms, _ = _profile_with_rows(chunk.auxiliary.to_levels(), chunk)
+
+    survey = None
+    if chunk.auxiliary is not None:
+        kind = auxiliary_kind(options)
+        survey = kind.survey(chunk.target, chunk.auxiliary, chunk.order, chunk.weight)
 
     extremes = np.empty(0)
     few_values = ends = None
@@ -180,6 +189,7 @@ def profile_of(chunk: Chunk, roles: Roles, workers: Workers = SERIAL) -> DataPro
         sample=sample_of(chunk, roles, workers),
         identifiers=identifier_values(chunk, roles),
         arms=arms,
+        survey=survey,
         texts=count_texts(chunk, roles),
         lost=chunk.lost,
         serials=Serials.in_chunk(chunk, roles),

@@ -5,6 +5,7 @@ sketch (Cohen and Kaplan, 2007). The sketch of all the rows can be had from thos
 equal rows are drawn together, which is what finding repeated units needs.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -217,6 +218,11 @@ class Sample(NamedTuple):
             instants={column.name: _sampled_values(numbers_at(column, order)) for column in times},
             nominal={c.name for c in columns if c.labels is not None and not c.ordered},
         )
+
+    def with_target(self, convert: Callable[[Array], Array]) -> "Sample":
+        """The sample with its target's values converted."""
+        *columns, target = self.rows.values
+        return self._replace(rows=self.rows._replace(values=np.array([*columns, convert(target)])))
 
     def merged(self, other: "Sample") -> "Sample":
         instants = {

@@ -22,6 +22,7 @@ from frametree.prepare.roles import Roles
 from frametree.prepare.sample import Sample, numbers_of, row_hashes
 from frametree.runtime.primitives import Array
 from frametree.runtime.workers import SERIAL, Workers
+from frametree.targets.kinds import auxiliary_kind
 
 # Time is a ladder of periods, and each rung joins some of those below. A likeness that outlasts the
 # top rung's periods is taken to be real.
@@ -62,7 +63,10 @@ def sample_of(chunk: Chunk, roles: Roles, workers: Workers = SERIAL) -> Sample |
     if options.groups != "auto" and not times:
         return None
     sampled = columns if "auto" in (options.groups, options.time) else times
-    return Sample.of(sampled, times, chunk.target, chunk.order, workers)
+    target = chunk.target
+    if chunk.auxiliary is not None:
+        target = auxiliary_kind(options).sampled(target, chunk.auxiliary)
+    return Sample.of(sampled, times, target, chunk.order, workers)
 
 
 def _holds_dates(column: Column) -> bool:

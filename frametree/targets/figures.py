@@ -7,7 +7,7 @@ have been sent down the tree to judge it, and a `Tally` sums them by node.
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -161,12 +161,14 @@ class Tally(NamedTuple):
         weight: Without any that balances the arms, so that shares and totals are of real rows.
         sums: A column for each amount that the target sums.
         spread: The weighted sum of squares, about its own mean, of the last amount.
+        table: What `Measures.table` made of the rows.
     """
 
     n: Array
     weight: Array
     sums: Array
     spread: float
+    table: Any = None
 
     @property
     def last_mean(self) -> float:
@@ -183,4 +185,5 @@ class Tally(NamedTuple):
             weight=self.weight + other.weight,
             sums=self.sums + other.sums,
             spread=self.spread + other.spread + spread_between,
+            table=self.table and self.table.merged(other.table),
         )

@@ -83,3 +83,27 @@ class Gauge(NamedTuple):
     meaning: str = ""
     form: Literal["number", "share", "score", "difference", "total"] = "number"
     higher_is_better: bool = False
+
+
+class Timeline(NamedTuple):
+    """The names of the two axes of a target's curves, and the time at which it predicts."""
+
+    time_name: str
+    share_name: str
+    horizon: float
+
+
+class Curve(NamedTuple):
+    """A survival curve. Each array has an entry for each time with events.
+
+    Attributes:
+        end: The longest time for which a row was watched.
+    """
+
+    time: Array
+    at_risk: Array
+    events: Array
+    survival: Array
+    ci_low: Array
+    ci_high: Array
+    end: float

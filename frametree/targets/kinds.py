@@ -4,7 +4,6 @@ The last functions here answer what `prepare` must know before it has seen enoug
 """
 
 from frametree.errors import OptionError
-from frametree.frames.column import Column
 from frametree.options import AUXILIARY, Options
 from frametree.runtime.primitives import Array
 from frametree.targets.classes.target import Classes
@@ -13,6 +12,7 @@ from frametree.targets.linear.target import Linear
 from frametree.targets.mean.target import Mean
 from frametree.targets.ordered.target import Ordered
 from frametree.targets.rate.target import Rate
+from frametree.targets.survival.target import Survival
 from frametree.targets.target import Target
 
 # By `task`, and by the option that names an auxiliary column or else by `leaves`.
@@ -23,6 +23,7 @@ KINDS: dict[tuple[str, str], type[Target]] = {
     ("regression", "linear"): Linear,
     ("regression", "exposure"): Rate,
     ("regression", "trials"): Rate,
+    ("regression", "duration"): Survival,
     ("regression", "treatment"): Effect,
 }
 
@@ -62,13 +63,12 @@ def auxiliary_role(options: Options) -> str | None:
 
 def counts_events(options: Options) -> bool:
     """Whether the target is an amount of events, even if it holds just 0 and 1, or yes and no."""
-    return auxiliary_role(options) in ("exposure", "trials")
+    return auxiliary_role(options) in ("exposure", "trials", "duration")
 
 
-def idle_rows(options: Options, target: Column, auxiliary: Column) -> Array:
-    """`Target.idle_rows`, which is the same for every task of one auxiliary column."""
-    kind = KINDS["regression", str(auxiliary_role(options))]
-    return kind.idle_rows(options, target, auxiliary)
+def auxiliary_kind(options: Options) -> type[Target]:
+    """A kind that takes the auxiliary column. Its static methods serve for every task."""
+    return KINDS["regression", str(auxiliary_role(options))]
 
 
 def needs_labels(options: Options, numbers: Array | None) -> bool:

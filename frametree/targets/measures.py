@@ -12,6 +12,7 @@ import numpy as np
 
 from frametree.runtime.primitives import Array
 from frametree.targets.figures import Figures, Scored, Tally
+from frametree.targets.forms import Curve
 from frametree.targets.target import Target
 
 
@@ -36,6 +37,10 @@ class Measures(ABC):
     @abstractmethod
     def tally(self, nodes: Figures, rows: Scored) -> tuple[Array, float]:
         """The `sums` and `spread` of a `Tally`."""
+
+    def table(self, rows: Scored) -> Any:
+        """Anything that the measures need beyond sums by node. Those of batches are `merged`."""
+        return None
 
     def check(self, tally: Tally) -> None:  # noqa: B027
         """Refuse a finished tally whose rows the tree cannot be judged on."""
@@ -65,6 +70,13 @@ class Measures(ABC):
 
     def bin_columns(self, n: Array, weight: Array, events: Array) -> dict[str, Array]:
         """The target's own columns in `bins`, for the bins of one column."""
+        return {}
+
+    def curves(self, tally: Tally, effective: Array, confidence: float) -> dict[int, Curve]:
+        """If the target has a `Wording.timeline`: the curve of the rows that end at each node.
+
+        `effective` is how many independent rows they are worth.
+        """
         return {}
 
     def averages(self, rows: Scored, y: Array, groups: Array, count: int) -> Array:

@@ -11,7 +11,7 @@ the mean of each regressor, then the slope of each.
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import cached_property
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -34,6 +34,7 @@ class Scores(ABC):
         finds_pairs: Whether pairs of columns can be tested together.
         subtracts: Whether a node's cells can be had as its parent's less its siblings'.
         clips_outliers: Whether the search may see the target with its outliers pulled in.
+        are_relative: Whether a row's `y` depends on the other rows of its node. See `rescore`.
         sharpens_cuts: Whether a faint cut is placed where a second column shows it best.
     """
 
@@ -41,6 +42,7 @@ class Scores(ABC):
     finds_pairs: ClassVar[bool] = True
     subtracts: ClassVar[bool] = True
     clips_outliers: ClassVar[bool] = False
+    are_relative: ClassVar[bool] = False
     sharpens_cuts: ClassVar[bool] = False
 
     def __init__(self, target: Target) -> None:
@@ -115,6 +117,16 @@ class Scores(ABC):
     def covariances(self, node_sums: NodeSums) -> Array:
         """Those of the regressors: (nodes, regressors, regressors)."""
         return np.zeros((len(node_sums.cells), 0, 0))
+
+    # Relative scores. Before a node is searched, its rows are scored against its *norm*.
+
+    def norm_of(self, response: Response, rows: Array) -> Any:
+        """The norm of one node's `rows`, which may be none. Shards' norms are `merged`."""
+        raise NotImplementedError
+
+    def rescore(self, response: Response, rows: Array, norm: Any) -> None:
+        """Overwrite the `y` of one node's `rows`, given the norm of all of them."""
+        raise NotImplementedError
 
     # Before a node is searched
 

@@ -1,7 +1,7 @@
 """What a first look at the rows tells a target."""
 
 from collections import Counter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -44,6 +44,7 @@ class Seen(NamedTuple):
         class_rows: The rows of each of those.
         types, ranges: Those of the columns that were read, by name.
         arms: The values of the treatment, if there is one.
+        survey: What `Target.survey` found in all the rows.
     """
 
     labels: list[Label]
@@ -51,6 +52,7 @@ class Seen(NamedTuple):
     types: dict[str, ColumnType]
     ranges: dict[str, Range]
     arms: list[Label]
+    survey: Any = None
 
     @property
     def usual_positive(self) -> Label:

@@ -84,6 +84,23 @@ class Target(ABC):
 
     # Setting up a fit
 
+    @staticmethod
+    def survey(target: Column, auxiliary: Column, rows: Array, weight: Array) -> Any:
+        """Anything more that a first look should find in one chunk's `rows`, of these weights.
+
+        Those of chunks are `merged`. The result must be small, and the same however they were cut.
+        """
+        return None
+
+    @staticmethod
+    def sampled(target: Column, auxiliary: Column) -> Column:
+        """What the sample from which units are guessed keeps of each row's outcome."""
+        return target
+
+    def unit_scores(self, sampled: Array) -> Array:
+        """From those, the numbers in which the rows of a unit would be alike."""
+        return sampled
+
     @abstractmethod
     def checked(self, seen: Seen) -> Self:
         """The target with what a first look at the rows tells it, or an error if they are unfit."""
@@ -118,6 +135,10 @@ class Target(ABC):
         A fit also passes rows that take no part, whose values may be NaN.
         """
         return y, np.empty((0, 0))
+
+    def for_search(self, rows: Response) -> Response:
+        """A fit's rows as its scores take them, if that is not as rows are judged."""
+        return rows
 
     # Reading rows that judge a fitted tree
 
@@ -206,7 +227,15 @@ class Target(ABC):
             "has others. Write them as they were written for the fit."
         )
 
-    # Opening a saved table
+    # Saving a table, and opening it
+
+    def to_json(self) -> dict[str, Any]:
+        """Keys of the `model` cell for any fields that this kind adds."""
+        return {}
+
+    def with_json(self, saved: dict[str, Any]) -> Self:
+        """The target with those fields, from a `model` cell."""
+        return self
 
     def soundness(self) -> dict[str, bool]:
         """For some keys of the `model` cell, whether the saved value suits this kind of target."""

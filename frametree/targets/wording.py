@@ -9,7 +9,7 @@ import numpy as np
 from frametree.frames.words import Unit, level_text, percent, unit_of
 from frametree.runtime.primitives import Array
 from frametree.targets.figures import Figures
-from frametree.targets.forms import Gauge, Shown
+from frametree.targets.forms import Gauge, Shown, Timeline
 from frametree.targets.seen import Range
 from frametree.targets.target import Target
 
@@ -57,6 +57,11 @@ class Wording(ABC):
     def footnote(self) -> str:
         """What the `outcome` leaves unsaid."""
         return ""
+
+    @property
+    def timeline(self) -> Timeline | None:
+        """If each segment has a curve over time, the words for it."""
+        return None
 
     @abstractmethod
     def shown(self, nodes: Figures) -> Shown:

@@ -55,11 +55,13 @@ class Growth(NamedTuple):
 
     Attributes:
         divisions: The arguments of each call of `Rows.divide` so far.
+        norms: Those of the last call of `use_norms`, if any.
     """
 
     plan: Plan
     knots: Knots
     divisions: tuple[tuple[Array, SplitTable, Array], ...] = ()
+    norms: tuple[Array, list[Any]] | None = None
 
 
 def store(frames: Iterator[Frame], roles: Roles, folder: str) -> tuple[Partition, FirstPass]:
@@ -97,6 +99,8 @@ def open_shard(name: str, growth: Growth) -> tuple[CompiledRows, Encoded]:
         for nodes, splits, centres in new_divisions:
             rows.divide(nodes, splits, centres[:0])  # without centres, nothing is summed
         _save(order_file, (len(growth.divisions), rows.block.order, rows.spans))
+    if growth.norms is not None:
+        rows.use_norms(*growth.norms)
     return rows, encoded
 
 

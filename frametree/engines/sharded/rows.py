@@ -9,7 +9,7 @@ import threading
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import replace
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -146,6 +146,16 @@ class ShardedRows(SubtractingRows):
         self, nodes: Array, centres: Array, splits: SplitTable | None = None
     ) -> list[UnitTally]:
         return self.each(lambda rows: rows.tally_units(nodes, centres, splits), merge_tallies)
+
+    def rescore(self, nodes: Array) -> None:
+        def merge(first: list[Any], second: list[Any]) -> list[Any]:
+            return [one.merged(other) for one, other in zip(first, second, strict=True)]
+
+        self.use_norms(nodes, self.each(lambda rows: rows.norms(nodes), merge))
+
+    def use_norms(self, nodes: Array, norms: list[Any]) -> None:
+        """Have every shard score these nodes' rows against their norms."""
+        self.each(lambda rows: rows.use_norms(nodes, norms), lambda *_: None)
 
     def tally_lines(self, nodes: Array, lines_of: LinesOf) -> Lines:
         return self.each(lambda rows: rows.tally_lines(nodes, lines_of), merge_lines)

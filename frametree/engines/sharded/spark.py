@@ -173,6 +173,10 @@ class SparkRows(ShardedRows):
         self.growth = self.growth._replace(divisions=divisions)
         return division
 
+    def use_norms(self, nodes: Array, norms: list[Any]) -> None:
+        """Executors keep no scores, so each pass is sent the norms."""
+        self.growth = self.growth._replace(norms=(nodes, norms))
+
     def each(self, tally: Callable[[CompiledRows], T], merge: Callable[[T, T], T]) -> T:
         return self._pass(lambda rows, _: tally(rows), merge)
 
