@@ -12,12 +12,9 @@ shape (..., sides, sums), and every result has shape (...).
 Means have the robust variances of White (1980), which suit any weights.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
 from frametree.analysis.change.sides import AFTER, BEFORE
-from frametree.engines.sums import sum_by
 from frametree.options import Options
 from frametree.runtime.primitives import Array
 
@@ -30,6 +27,7 @@ _UNWEIGHTED = [0, 0, 1, 0, 1, 2]  # where each is among 1, y and y², if w is 1
 
 _FEWEST_ROWS = 5  # of a cell whose change is tested
 _PRIOR_ROWS = 2  # our own: a cell's variance is pulled to that of all the rows, by so many rows
+_TRACE = 1e-6  # of a row
 _ROUNDING = 1e-12  # of a mean square: a smaller variance is not believed
 
 
@@ -58,20 +56,25 @@ def in_full(sums: Array) -> Array:
     return sums if sums.shape[-1] == SUMS else sums[..., _UNWEIGHTED]
 
 
+def _has_rows(cells: Array) -> Array:
+    """A subtraction may leave a trace of rows that are not whole."""
+    return cells[..., N] > _TRACE
+
+
 def mean(cells: Array) -> Array:
     """NaN where there are no rows."""
     with np.errstate(all="ignore"):
-        return np.where(cells[..., N] > 0, cells[..., WY] / cells[..., W], np.nan)
+        return np.where(_has_rows(cells), cells[..., WY] / cells[..., W], np.nan)
 
 
-def _squares(cells: Array) -> Array:
+def squares_about_mean(cells: Array) -> Array:
     """The sum of w² (y - mean)²."""
     value = np.nan_to_num(mean(cells))
     squares = cells[..., W2Y2] - 2 * value * cells[..., W2Y] + value**2 * cells[..., W2]
     return np.maximum(squares, _ROUNDING * cells[..., W2Y2])
 
 
-def _change(values: Array) -> Array:
+def change_in(values: Array) -> Array:
     return values[..., AFTER] - values[..., BEFORE]
 
 
@@ -83,7 +86,7 @@ def evidence_of(z: Array) -> Array:
     return evidence
 
 
-def _as_normal(t: Array, dof: Array) -> Array:
+def as_normal(t: Array, dof: Array) -> Array:
     """The z with about the p-value of Student's t, by the first formula of Wallace (1959)."""
     dof = np.maximum(dof, 1)
     z: Array = np.sign(t) * np.sqrt((dof - 0.5) * np.log1p(t * t / dof))
@@ -100,7 +103,7 @@ class Contrast:
 
     Attributes:
         cells: Shape (2, ..., sides, sums): inside, and then outside.
-        zero: Where a value of 0 lies, as cells are about a centre; or None if some are negative.
+        zero: Where a value of 0 lies, as cells are about the lowest; or None if some are negative.
     """
 
     def __init__(self, inside: Array, total: Array, zero: float | None) -> None:
@@ -116,16 +119,17 @@ class Contrast:
         return evidence_of(np.minimum(np.abs(self.share_z()), np.abs(self.gap_z())))
 
     def effect(self, kind: int) -> Array:
-        """How much of the change in all these rows' value is down to those inside."""
+        """How much of the change in all these rows' value is down to the contrast."""
         if kind == RATE:
-            inside, outside = _change(self.values)
-            return np.nan_to_num(self.shares.mean(axis=-1) * (inside - outside))
-        return np.nan_to_num(_change(self.shares) * self.gap())
+            inside, outside = change_in(self.values)
+            share = self.shares.mean(axis=-1)
+            return np.nan_to_num(np.minimum(share, 1 - share) * (inside - outside))
+        return np.nan_to_num(change_in(self.shares) * self.gap())
 
     def stands_out(self, kind: int) -> Array:
         """Whether it is the rows inside that are news: they moved more, or are the fewer."""
         if kind == RATE:
-            inside, outside = np.abs(_change(self.values))
+            inside, outside = np.abs(change_in(self.values))
             return inside >= outside * (1 - _ROUNDING)
         return self.shares.mean(axis=-1) <= 0.5 + _ROUNDING
 
@@ -136,12 +140,12 @@ class Contrast:
         both_sides = cells.sum(axis=-2, keepdims=True)
         # A few rare events can leave a cell no variance of its own, so that of both sides is a
         # floor. These are variances of one row.
-        of_cell = _squares(cells) / cells[..., W2]
-        of_both_sides = _squares(both_sides) / both_sides[..., W2]
-        of_all = _squares(self.total).sum() / self.total[:, W2].sum()
+        of_cell = squares_about_mean(cells) / cells[..., W2]
+        of_both_sides = squares_about_mean(both_sides) / both_sides[..., W2]
+        of_all = squares_about_mean(self.total).sum() / self.total[:, W2].sum()
         variances = (np.maximum(of_cell, of_both_sides) + _PRIOR_ROWS * of_all / size) / size
 
-        inside, outside = _change(self.values)
+        inside, outside = change_in(self.values)
         t = (inside - outside) / np.sqrt(variances.sum(axis=(0, -1)))
         if self.zero is not None:
             # The ratios are equal if the cross products are. The delta method gives the variance.
@@ -149,10 +153,10 @@ class Contrast:
             opposite = values[::-1, ..., ::-1]
             products = values[0] * opposite[0]
             variance = (variances * opposite**2).sum(axis=(0, -1))
-            t = _weaker(t, _change(products) / np.sqrt(variance))
+            t = _weaker(t, change_in(products) / np.sqrt(variance))
         satterthwaite_dof = variances.sum(axis=(0, -1)) ** 2 / (variances**2 / size).sum((0, -1))
         has_rows = (cells[..., N] >= _FEWEST_ROWS).all(axis=(0, -1))
-        return np.where(has_rows, np.nan_to_num(_as_normal(t, satterthwaite_dof)), 0)
+        return np.where(has_rows, np.nan_to_num(as_normal(t, satterthwaite_dof)), 0)
 
     @np.errstate(all="ignore")
     def share_z(self) -> Array:
@@ -170,7 +174,7 @@ class Contrast:
         pooled = (shares @ size / size.sum())[..., None]
         divergence = special.rel_entr(shares, pooled) + special.rel_entr(1 - shares, 1 - pooled)
         statistic = np.maximum(2 * divergence @ size / inflation, 0)
-        return np.nan_to_num(np.sign(_change(shares)) * np.sqrt(statistic))
+        return np.nan_to_num(np.sign(change_in(shares)) * np.sqrt(statistic))
 
     def gap(self) -> Array:
         """The value inside less that outside, on the same side, so that no change passes for it."""
@@ -181,7 +185,7 @@ class Contrast:
     @np.errstate(all="ignore")
     def side_weights(self) -> Array:
         """Each side's part in the `gap`, as in Cochran (1954): more, if it has rows of both."""
-        has_both = (self.cells[..., N] > 0).all(axis=0)
+        has_both = _has_rows(self.cells).all(axis=0)
         size = self.total[:, W] ** 2 / self.total[:, W2]
         weights = np.where(has_both, size * self.shares * (1 - self.shares), 0)
         return np.nan_to_num(weights / weights.sum(axis=-1, keepdims=True))
@@ -189,64 +193,12 @@ class Contrast:
     @np.errstate(all="ignore")
     def gap_z(self) -> Array:
         cells = self.cells
-        of_side = _squares(self.total) / self.total[:, W2]  # a floor, and true if there is no gap
-        variances = np.maximum(_squares(cells), of_side * cells[..., W2]) / cells[..., W] ** 2
+        of_side = (
+            squares_about_mean(self.total) / self.total[:, W2]
+        )  # a floor, and true if there is no gap
+        variances = (
+            np.maximum(squares_about_mean(cells), of_side * cells[..., W2]) / cells[..., W] ** 2
+        )
         weights = self.side_weights()
         variance = np.where(weights > 0, weights**2 * variances.sum(axis=0), 0).sum(axis=-1)
         return np.nan_to_num(self.gap() / np.sqrt(variance))
-
-
-class UnitSums(NamedTuple):
-    """The cells of each unit, of shape (units, 2, sides, sums): inside, and then outside."""
-
-    keys: Array
-    cells: Array
-
-    @staticmethod
-    def of(keys: Array, is_inside: Array, side: int, sums: Array) -> "UnitSums":
-        (units, is_outside), totals = sum_by([keys, 1 - is_inside], _named(sums))
-        distinct, unit = np.unique(units, return_inverse=True)
-        cells = np.zeros((len(distinct), 2, 2, SUMS))
-        cells[unit, is_outside, side] = totals.T
-        return UnitSums(distinct, cells)
-
-    def merged(self, other: "UnitSums") -> "UnitSums":
-        distinct = np.union1d(self.keys, other.keys)
-        cells = np.zeros((len(distinct), 2, 2, SUMS))
-        for part in (self, other):
-            cells[distinct.searchsorted(part.keys)] += part.cells
-        return UnitSums(distinct, cells)
-
-    @np.errstate(all="ignore")
-    def evidence(self, kind: int) -> float:
-        """That of a `Contrast`, with the cluster-robust variances of Liang and Zeger (1986).
-
-        Its degrees of freedom are our own, and cautious: the fewer units, inside or outside, less
-        one. Units of unequal weight count as in Kish (1965).
-        """
-        totals = self.cells.sum(axis=0)
-        contrast = Contrast(totals[0], totals.sum(axis=0), None)
-        weight = self.cells[..., W]
-        unit_weight = weight.sum(axis=-1)
-        dof = (unit_weight.sum(axis=0) ** 2 / (unit_weight**2).sum(axis=0)).min() - 1
-        if not dof >= 1:
-            return 0.0
-
-        def z(estimate: Array, influences: Array) -> Array:
-            variance = (influences**2).sum() * (dof + 1) / dof
-            return np.abs(_as_normal(estimate / np.sqrt(variance), dof))
-
-        # A unit's *influence* is how far it moves an estimate.
-        on_values = np.nan_to_num((self.cells[..., WY] - weight * contrast.values) / totals[..., W])
-        on_gaps = on_values[:, 0] - on_values[:, 1]
-        if kind == RATE:
-            inside, outside = _change(contrast.values)
-            return float(evidence_of(z(inside - outside, _change(on_gaps))))
-        on_shares = (weight[:, 0] - contrast.shares * weight.sum(axis=1)) / contrast.total[:, W]
-        share_z = z(_change(contrast.shares), _change(on_shares))
-        gap_z = z(contrast.gap(), on_gaps @ contrast.side_weights())
-        return float(evidence_of(np.minimum(share_z, gap_z)))
-
-
-def _named(sums: Array) -> dict[str, Array]:
-    return {str(slot): amounts for slot, amounts in enumerate(sums.T)}

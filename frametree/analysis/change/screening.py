@@ -21,7 +21,14 @@ _MOST_IN_OWN_LEVELS = 0.9
 _MOST_CELLS_A_ROW = 10  # in a summary table, whose rows fill much of the grid of its columns
 
 
-def restates_side(bins: Bins, cells: Array) -> bool:
+def columns_to_search(tallies: Tallies) -> dict[int, Bins]:
+    """The columns that do not merely restate `by`, by position."""
+    (by_bin,) = tallies.by_bin([()], ())
+    columns = enumerate(tallies.columns)
+    return {k: bins for k, bins in columns if not _restates_side(bins, by_bin[k])}
+
+
+def _restates_side(bins: Bins, cells: Array) -> bool:
     """Whether a column mostly tells the two sides apart, as a date or a rising number does.
 
     It does if most of each side's rows lie beyond the other's range, or nearly all of them are of

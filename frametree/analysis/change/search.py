@@ -176,11 +176,11 @@ class Search:
         if not limits.has_units:
             return None
         for position, condition in enumerate(candidate.box):
-            if condition.column == limits.unit_column:
-                continue
             others = self._within + candidate.without(position).box
             by_unit = self._tallies.by_unit((condition,), others, self._excluded)
-            evidence = min(units.evidence(candidate.kind) for units in by_unit)
+            if condition.column == limits.unit_column:
+                by_unit = by_unit[1:]  # which leaves the periods of `time`, if any
+            evidence = min((units.evidence(candidate.kind) for units in by_unit), default=np.inf)
             if evidence - candidate.costs[position] < limits.least_evidence:
                 return condition.column
         return None

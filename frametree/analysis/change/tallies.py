@@ -7,13 +7,14 @@ a pass over the source.
 import functools
 import operator
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from frametree.analysis.change.bins import Bins, Box, Condition
-from frametree.analysis.change.contrasts import SUMS, UnitSums, in_full, row_sums
+from frametree.analysis.change.by_unit import UnitSums
+from frametree.analysis.change.contrasts import SUMS, in_full, row_sums
 from frametree.analysis.change.sides import AFTER, BEFORE, Sides
 from frametree.analysis.scoring import score
 from frametree.frames.frame import Frame
@@ -56,7 +57,7 @@ class Coding:
 
     Attributes:
         root: A tree of one leaf, for the target.
-        centre: It is taken from every value, so that squares keep their digits.
+        lowest: The lowest value. It is taken from them all, so that squares keep their digits.
         event_size: As in `row_sums`.
     """
 
@@ -65,7 +66,7 @@ class Coding:
     plan: Plan
     sides: Sides
     columns: list[Bins]
-    centre: float
+    lowest: float
     event_size: float | None = None
 
     @property
@@ -82,7 +83,7 @@ class Coding:
         if self.plan.fence is not None:
             values = values.clip(*self.plan.fence)
         weight = rows.weight / self.plan.weight_unit
-        sums = row_sums(self.roles.options, rows.n, weight, values - self.centre, self.event_size)
+        sums = row_sums(self.roles.options, rows.n, weight, values - self.lowest, self.event_size)
         units = [
             _coarse(unit.keys, unit.in_time)[chunk.of_used_rows(unit.codes)]
             for unit in units_of(chunk, self.roles.options, self.plan.instants)
@@ -213,11 +214,6 @@ class Tallies:
             return [numbers if side == block.side else numbers[:0] for side in (BEFORE, AFTER)]
 
         return self.reduce(tally, lambda first, second: list(map(np.append, first, second)))
-
-    def of_events(self, event_size: float, memory_limit: int) -> "Tallies":
-        """The same rows, with each trial or event for a row of its own."""
-        coding = replace(self.coding, event_size=event_size)
-        return Tallies(self.source, coding, memory_limit, self.workers)
 
 
 def _inside(block: Block, box: Sequence[Condition], bin_counts: Array) -> Array:

@@ -31,30 +31,39 @@ def _overall(waterfall: Waterfall) -> str:
 
 
 def _leading(steps: list[Step]) -> list[Step]:
-    """The one or two largest steps. The other rows' mix only mirrors that of the segments."""
+    """One or two steps, the other rows' last. Their mix only mirrors that of the segments."""
 
     def size(step: Step) -> float:
         return abs(step.effect if step.number else step.rate)
 
     first, second, *_ = sorted(steps, key=size, reverse=True)
     is_worth_naming = size(second) >= _LEAST_SECOND_STEP * size(first) or not first.number
-    return [first, second] if is_worth_naming else [first]
+    leading = [first, second] if is_worth_naming else [first]
+    return sorted(leading, key=lambda step: step.number == 0)
 
 
 def _clause(waterfall: Waterfall, step: Step) -> str:
     rule, exceptions = waterfall.rule(step)
-    rows = "the rows in no segment" if rule == ALL_OTHER_ROWS else f"rows where {rule}"
+    rows = f"rows where {rule}"
+    if rule == ALL_OTHER_ROWS:
+        rows = rule if len(waterfall.steps) == 2 else "the rows outside every segment"
     if exceptions:
         rows += f" ({exceptions})"
     verb = "added" if step.effect > 0 else "took off"
-    least = _LEAST_REASON * max(abs(step.mix), abs(step.rate))
-    reasons = []
-    if abs(step.rate) > least:
-        reasons.append(_move_in_value(waterfall, step))
-    if abs(step.mix) > least:
-        reasons.append(_move_in_share(waterfall, step, with_value=not reasons))
-    because = f", as {' and '.join(reasons)}" if reasons else ""
-    return f"{rows} {verb} {waterfall.size(step.effect)}{because}"
+    return f"{rows} {verb} {waterfall.size(step.effect)}{_reasons(waterfall, step)}"
+
+
+def _reasons(waterfall: Waterfall, step: Step) -> str:
+    """The larger of a step's two effects, and the other if it matters too."""
+    is_mostly_mix = abs(step.mix) > abs(step.rate)
+    reasons = [_move_in_value(waterfall, step), _move_in_share(waterfall, step, is_mostly_mix)]
+    main, other = reasons[::-1] if is_mostly_mix else reasons
+    smaller, larger = sorted([abs(step.mix), abs(step.rate)])
+    if not larger:
+        return ""
+    if smaller < _LEAST_REASON * larger:
+        return f", as {main}"
+    return f", as {main}, {'and' if step.mix * step.rate > 0 else 'though'} {other}"
 
 
 def _move_in_value(waterfall: Waterfall, step: Step) -> str:
@@ -66,9 +75,9 @@ def _move_in_value(waterfall: Waterfall, step: Step) -> str:
 def _move_in_share(waterfall: Waterfall, step: Step, with_value: bool) -> str:
     before, after = waterfall.shares_of(step)
     has_grown = step.shares[1] > step.shares[0]
-    move = f"they {'grew' if has_grown else 'shrank'} from {before} to {after}"
-    move += f" of {waterfall.size_name}"
+    move = f"{'grew' if has_grown else 'shrank'} from {before} to {after} of {waterfall.size_name}"
     if not with_value:
-        return move
+        return f"they {move}"
     is_above = (step.mix > 0) == has_grown
-    return f"{move}, with a {waterfall.measure.word} {'above' if is_above else 'below'} average"
+    place = "above" if is_above else "below"
+    return f"they have a {waterfall.measure.word} {place} average and {move}"
