@@ -97,13 +97,13 @@ def explain(data, **options):
 
 
 def planted():
-    """How much of a planted change the first two rows hold, and how often they name its segments.
+    """How often a planted segment is one row, and how much of the change its rows hold.
 
-    `true change` measures the rows' effects against the change in the planted rates, and `observed`
-    against that in the outcomes, which includes the noise of every other row. A segment is `one
-    row` if some row has its number of rows, to within a tenth.
+    A segment is one row if some row has its size, to within a tenth. The first two rows may include
+    that of all other rows, so the part of the change in the named segments alone is given too. The
+    change is the observed one, with the noise of every other row in it.
     """
-    print(f"{'':32}rows  one row  first two, of observed change: median, runs over 80%")
+    print(f"{'':32}rows  one row  first two hold 80%  named segments' median part")
     for name, (segments, steps, *after_share) in PLANTINGS.items():
         results = []
         for seed in range(RUNS):
@@ -117,16 +117,15 @@ def planted():
                 (np.abs(sizes / len(data.filter(segment)) - 1) < 0.1).any() for segment in segments
             )
             effects = table["effect"].to_numpy()
-            part = effects[:2].sum() / effects.sum()
             if name == "offsetting rates":  # there is no total to be a part of
-                part = np.abs(effects[:2]).sum() / np.abs(effects).sum()
-            results.append((len(table), is_whole, part if len(table) > 1 else 0))
-            if os.environ.get("SHOW") and not is_whole:
-                print(table["rule"].to_list())
-        rows, is_whole, parts = np.array(results).T
+                effects = np.abs(effects)
+            first_two = effects[:2].sum() / effects.sum() if len(table) > 1 else 0
+            named = effects[table["node"].to_numpy() > 0].sum() / effects.sum()
+            results.append((len(table), is_whole, first_two >= 0.8, named))
+        rows, is_whole, holds, named = np.array(results).T
         print(
-            f"{name:32}{rows.mean():4.1f}{is_whole.mean():9.0%}"
-            f"{np.median(parts):11.0%}{(parts >= 0.8).mean():6.0%}"
+            f"{name:32}{rows.mean():4.1f}{is_whole.mean():9.0%}{holds.mean():20.0%}"
+            f"{np.median(named):29.0%}"
         )
 
 
@@ -167,8 +166,6 @@ def unchanged():
         for name, data, options in unchanged_tables(np.random.default_rng(seed)):
             table = explain(data, **options)
             has_one_row.setdefault(name, []).append(len(table) == 1)
-            if os.environ.get("SHOW") and len(table) > 1:
-                print(name, table["rule"].to_list())
     for name, runs in has_one_row.items():
         print(f"{name:32}{np.mean(runs):5.0%}")
 

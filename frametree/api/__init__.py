@@ -5,6 +5,8 @@ the layers below, and gives the result back in the caller's library. Their docst
 reference.
 """
 
+from frametree.api.changing import explain_change as explain_change
+from frametree.api.changing import plot_change as plot_change
 from frametree.api.comparing import bins as bins
 from frametree.api.comparing import compare as compare
 from frametree.api.comparing import explain as explain

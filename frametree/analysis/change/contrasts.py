@@ -12,6 +12,8 @@ shape (..., sides, sums), and every result has shape (...).
 Means have the robust variances of White (1980), which suit any weights.
 """
 
+from functools import cached_property
+
 import numpy as np
 
 from frametree.analysis.change.sides import AFTER, BEFORE
@@ -93,6 +95,12 @@ def as_normal(t: Array, dof: Array) -> Array:
     return z
 
 
+def _over_cells(amounts: Array) -> Array:
+    """The sum over inside and outside, and over both sides."""
+    total: Array = amounts.sum(axis=(0, -1))
+    return total
+
+
 def _weaker(first: Array, second: Array) -> Array:
     """The z that is nearer 0, or 0 if they differ in sign."""
     return np.where(first * second > 0, np.sign(first) * np.minimum(abs(first), abs(second)), 0)
@@ -116,7 +124,13 @@ class Contrast:
     def evidence(self, kind: int) -> Array:
         if kind == RATE:
             return evidence_of(self.rate_z())
-        return evidence_of(np.minimum(np.abs(self.share_z()), np.abs(self.gap_z())))
+        return evidence_of(np.minimum(np.abs(self.share_z), np.abs(self.gap_z())))
+
+    def fit(self, kind: int) -> Array:
+        """What best finds the edges of the rows that moved: least squares, or the share alone."""
+        if kind == RATE:
+            return evidence_of(self._rate_t(self._variance_of_all / self._sizes))
+        return evidence_of(self.share_z)
 
     def effect(self, kind: int) -> Array:
         """How much of the change in all these rows' value is down to the contrast."""
@@ -133,31 +147,49 @@ class Contrast:
             return inside >= outside * (1 - _ROUNDING)
         return self.shares.mean(axis=-1) <= 0.5 + _ROUNDING
 
+    @cached_property
+    def _sizes(self) -> Array:
+        """Each cell's effective rows, as in Kish (1965). NaN if it has none."""
+        weight = np.where(_has_rows(self.cells), self.cells[..., W], np.nan)
+        with np.errstate(all="ignore"):
+            sizes: Array = weight**2 / self.cells[..., W2]
+        return sizes
+
+    @property
+    def _variance_of_all(self) -> float:
+        """Of one row, about the mean of its side."""
+        return float(squares_about_mean(self.total).sum() / self.total[:, W2].sum())
+
     @np.errstate(all="ignore")
     def rate_z(self) -> Array:
         cells = self.cells
-        size = cells[..., W] ** 2 / cells[..., W2]  # Kish's effective rows
         both_sides = cells.sum(axis=-2, keepdims=True)
         # A few rare events can leave a cell no variance of its own, so that of both sides is a
         # floor. These are variances of one row.
         of_cell = squares_about_mean(cells) / cells[..., W2]
         of_both_sides = squares_about_mean(both_sides) / both_sides[..., W2]
-        of_all = squares_about_mean(self.total).sum() / self.total[:, W2].sum()
-        variances = (np.maximum(of_cell, of_both_sides) + _PRIOR_ROWS * of_all / size) / size
+        prior = _PRIOR_ROWS * self._variance_of_all / self._sizes
+        variances = (np.maximum(of_cell, of_both_sides) + prior) / self._sizes
 
-        inside, outside = change_in(self.values)
-        t = (inside - outside) / np.sqrt(variances.sum(axis=(0, -1)))
-        if self.zero is not None:
-            # The ratios are equal if the cross products are. The delta method gives the variance.
-            values = self.values - self.zero
-            opposite = values[::-1, ..., ::-1]
-            products = values[0] * opposite[0]
-            variance = (variances * opposite**2).sum(axis=(0, -1))
-            t = _weaker(t, change_in(products) / np.sqrt(variance))
-        satterthwaite_dof = variances.sum(axis=(0, -1)) ** 2 / (variances**2 / size).sum((0, -1))
+        satterthwaite_dof = _over_cells(variances) ** 2 / _over_cells(variances**2 / self._sizes)
+        z = as_normal(self._rate_t(variances), satterthwaite_dof)
         has_rows = (cells[..., N] >= _FEWEST_ROWS).all(axis=(0, -1))
-        return np.where(has_rows, np.nan_to_num(as_normal(t, satterthwaite_dof)), 0)
+        return np.where(has_rows, np.nan_to_num(z), 0)
 
+    @np.errstate(all="ignore")
+    def _rate_t(self, variances: Array) -> Array:
+        """The Wald statistic, given the variances of the four cells' means."""
+        inside, outside = change_in(self.values)
+        t: Array = (inside - outside) / np.sqrt(_over_cells(variances))
+        if self.zero is None:
+            return t
+        # The ratios are equal if the cross products are. The delta method gives the variance.
+        values = self.values - self.zero
+        opposite = values[::-1, ..., ::-1]
+        products = values[0] * opposite[0]
+        return _weaker(t, change_in(products) / np.sqrt(_over_cells(variances * opposite**2)))
+
+    @cached_property
     @np.errstate(all="ignore")
     def share_z(self) -> Array:
         """The signed root of the likelihood ratio for two proportions, on effective rows."""

@@ -19,7 +19,7 @@ from frametree.analysis.change.splits import Splits
 from frametree.analysis.change.tallies import Tallies
 from frametree.runtime.primitives import Array
 
-_DECIMALS = 6  # scores that agree to so many tie, whatever the order of their sums
+_DECIMALS = 6  # merits that agree to so many tie, whatever the order of their sums
 
 
 @dataclass(frozen=True)
@@ -50,6 +50,8 @@ class Candidate(NamedTuple):
     """A box, with the cost of each of its conditions.
 
     Attributes:
+        is_significant: By its score.
+        merit: What ranks it: its score or, once that is significant, its fit less its costs.
         effect: Its part in the change of the rows that were searched.
         is_needed: Of its last condition.
     """
@@ -57,7 +59,8 @@ class Candidate(NamedTuple):
     kind: int
     box: Box = ()
     costs: tuple[float, ...] = ()
-    score: float = -np.inf
+    is_significant: bool = False
+    merit: float = -np.inf
     effect: float = 0.0
     is_needed: bool = False
 
@@ -88,8 +91,8 @@ class Search:
         self._least_effect = least_effect
         while self._limits.columns and self.total[:, N].all():
             polished = [self._polished(candidate) for candidate in self._best_of_each(kinds)]
-            best = max(polished, key=lambda candidate: candidate.score, default=None)
-            if best is None or not best.box or best.score < self._limits.least_evidence:
+            best = max(polished, key=_rank, default=None)
+            if best is None or not best.is_significant:
                 break
             column = self._column_that_units_reject(best)
             if column is None:
@@ -109,11 +112,11 @@ class Search:
         for depth in range(limits.most_conditions):
             self._tallied([candidate.box for candidate in beam])
             longer = [each for candidate in beam for each in self._extensions(candidate)]
-            longer.sort(key=lambda candidate: -candidate.score)
+            longer.sort(key=_rank, reverse=True)
             beam = []
             for kind in kinds:
                 of_kind = [candidate for candidate in longer if candidate.kind == kind]
-                best[kind] = max([best[kind], *filter(self._may_win, of_kind)], key=_score)
+                best[kind] = max([best[kind], *filter(self._may_win, of_kind)], key=_rank)
                 promising = [c for c in of_kind if c.is_needed or depth < limits.look_ahead]
                 promising.sort(key=lambda candidate: not candidate.is_needed)
                 distinct = {frozenset(candidate.box): candidate for candidate in promising}
@@ -131,7 +134,11 @@ class Search:
         splits = Splits(kind, by_bin, limits.columns, limits.zero)
         against_all = Contrast(splits.cells, self.total, limits.zero)
         evidence = against_all.evidence(kind)
-        scores = (evidence - splits.cost - sum(parent.costs)).round(_DECIMALS)
+        costs = splits.cost + sum(parent.costs)
+        is_significant = evidence - costs >= limits.least_evidence
+        merits = (np.where(is_significant, against_all.fit(kind), evidence) - costs).round(
+            _DECIMALS
+        )
         if parent.box:  # a condition and its negation share one test
             one_of_each = splits.cells[: len(splits.cells) // 2]
             evidence = np.tile(Contrast(one_of_each, splits.total, limits.zero).evidence(kind), 2)
@@ -143,14 +150,17 @@ class Search:
         allowed = np.flatnonzero(has_rows & (evidence > 0) & against_all.stands_out(kind))
         is_material = np.abs(effects) >= self._least_effect
         may_win = is_needed & is_material
-        ranked = allowed[np.lexsort((-scores[allowed], ~may_win[allowed]))]
+        ranked = allowed[
+            np.lexsort((-merits[allowed], ~is_significant[allowed], ~may_win[allowed]))
+        ]
         _, first_of_column = np.unique(splits.column[ranked], return_index=True)
         return [
             Candidate(
                 kind,
                 box=(*parent.box, splits.condition(position)),
                 costs=(*parent.costs, splits.cost[position]),
-                score=scores[position],
+                is_significant=is_significant[position],
+                merit=merits[position],
                 effect=effects[position],
                 is_needed=is_needed[position],
             )
@@ -163,7 +173,7 @@ class Search:
         while settled < len(candidate.box):
             others = candidate.without(0)
             replacements = list(filter(self._may_win, self._extensions(others)))
-            candidate = max(replacements, key=_score, default=others)
+            candidate = max(replacements, key=_rank, default=others)
             settled = settled + 1 if replacements else 0
         return candidate
 
@@ -186,5 +196,5 @@ class Search:
         return None
 
 
-def _score(candidate: Candidate) -> float:
-    return candidate.score
+def _rank(candidate: Candidate) -> tuple[bool, float]:
+    return candidate.is_significant, candidate.merit

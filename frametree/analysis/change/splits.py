@@ -84,7 +84,9 @@ def _orders_of_cuts(column: int, bins: Bins, has_rows: Array) -> Iterator[_Order
         return
     cost += np.log(2)
     yield _Order(column, rising, np.full(len(rising) - 1, cost))
-    yield _Order(column, np.append(bins.missing, rising), np.full(len(rising), cost))
+    of_missing_alone = np.log(2)
+    costs = np.append(of_missing_alone, np.full(len(rising) - 1, cost))
+    yield _Order(column, np.append(bins.missing, rising), costs)
 
 
 def _orders_of_levels(
@@ -107,7 +109,7 @@ def _orders_of_levels(
         z = contrast.rate_z()
         scores = [z, -z]
     else:
-        share_z = contrast.share_z()
+        share_z = contrast.share_z
         gap_z = contrast.gap_z()
         scores = [np.minimum(a * share_z, b * gap_z) for a in (1, -1) for b in (1, -1)]
     for score in scores:

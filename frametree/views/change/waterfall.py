@@ -149,7 +149,7 @@ class Waterfall:
     def _written(self, number: float, unit: Unit | None) -> str:
         measure = self.measure
         factor = 100 if measure.in_percent else 1
-        step = factor * self._largest_step
+        step = float(f"{factor * self._largest_step:.2g}")
         if measure.written or measure.write:
             return measure.text(number)
         if step < _LEAST_PLAIN_STEP:
