@@ -1,7 +1,6 @@
 """Find what predicts the arm of a treatment, so that an effect compares like rows with like.
 
-Each row is weighted by its chance of the arm that it is not in. These are the overlap weights of
-Li, Morgan and Zaslavsky (2018), "Balancing covariates via propensity score weighting".
+Rows get overlap weights, which for two arms are their chance of the arm that they are not in.
 prepare/propensity.py estimates the chances, by a logistic regression.
 
 This module chooses that regression's terms, in a way that is this project's own. A tree for the arm
@@ -38,7 +37,7 @@ from frametree.runtime.workers import SERIAL
 from frametree.targets.balance import Balance, balance_of
 
 _MOST_TREES = 5
-_MOST_MIXED = 0.1  # the share of units with both arms, if the units were treated whole
+_MOST_MIXED = 0.1  # the share of units with a second arm, if the units were treated whole
 _MOST_UNMATCHED_IN_PERIODS = 0.25  # a share of the rows
 _SAVED_DECIMALS = 9  # columns that save the same loss to so many places tie
 
@@ -266,7 +265,7 @@ class _ArmSearch:
     def _treated_units(self) -> list[str] | None:
         """The columns that name units of one arm each, such as shops that were randomised.
 
-        Units that hold both arms are strata, and their rows were treated one by one.
+        Units that hold several arms are strata, and their rows were treated one by one.
         """
         groups = self.asked.groups
         if groups == "auto":
@@ -290,7 +289,7 @@ class _ArmSearch:
             return np.union1d(first[0], second[0]), np.union1d(first[1], second[1])
 
         units, pairs = self.source.reduce([*roles.needed, *names], distinct_keys, merge)
-        # A unit with both arms makes two pairs.
+        # A unit makes a pair with each of its arms.
         return names if len(pairs) <= (1 + _MOST_MIXED) * len(units) else None
 
 
@@ -300,5 +299,6 @@ def _weighted_by(balance: Balance, propensity: Propensity) -> Balance:
         balance,
         columns=tuple(propensity.names),
         unmatched=propensity.unmatched,
+        has_many_arms=len(propensity.arms.labels) > 2,
         weigh=propensity.weights,
     )

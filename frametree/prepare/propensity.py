@@ -1,18 +1,22 @@
-"""Estimate each row's chance of being treated, and the weights that then make the arms alike.
+"""Estimate each row's chance of each arm, and the weights that then make the arms alike.
 
-The chance, or propensity score, comes from a logistic regression whose terms are the leaves of some
-trees and the terms of some columns (propensity_terms.py). grow/balancing.py chooses both.
+The chances, or propensity scores, come from a multinomial logistic regression whose terms are the
+leaves of some trees and the terms of some columns (propensity_terms.py). grow/balancing.py chooses
+both.
 
-A row is weighted by its chance of the *other* arm. These are the overlap weights of Li, Morgan and
-Zaslavsky (2018), "Balancing covariates via propensity score weighting": under them, each term of
-the regression has the same mean in both arms. Scaling them to be about 1, and giving none to rows
-that have no chance of the other arm, are this project's own.
+A row is weighted by its *overlap*, 1 / the sum of 1 / each arm's chance, over its chance of its own
+arm. These are the generalised overlap weights of Li and Li (2019), "Propensity score weighting for
+causal inference with multiple treatments". With two arms that is the row's chance of the other
+arm, as in Li, Morgan and Zaslavsky (2018), and each term of the regression then has the same mean
+in both. Scaling the weights to be about 1, and giving none to rows that have no chance of some arm,
+are this project's own.
 """
 
 import operator
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from itertools import combinations_with_replacement
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,6 +24,7 @@ import numpy as np
 from frametree.frames.frame import Frame
 from frametree.frames.sources import Source
 from frametree.frames.types import Label
+from frametree.limits import MAX_ARMS
 from frametree.nodes.model import Feature
 from frametree.nodes.routing import route
 from frametree.nodes.tree import Tree
@@ -29,9 +34,9 @@ from frametree.prepare.roles import Roles
 from frametree.runtime.primitives import Array
 from frametree.runtime.workers import SERIAL
 
-_FEWEST_FOR_A_TERM = 10  # rows of the smaller arm that a single number is expected to have
+_FEWEST_FOR_A_TERM = 10  # rows of the smallest arm that a single number is expected to have
 _UNMATCHED_RATIO = 0.002  # a chance of an arm under this fraction of the arm's share counts as none
-_LEAST_OVERLAP = 0.005  # as a share of the smaller arm's rows
+_LEAST_OVERLAP = 0.005  # as a share of the smallest arm's rows
 
 # A slight ridge penalty keeps the coefficients finite where terms are collinear, or where the rows
 # of a term are all in one arm.
@@ -40,29 +45,29 @@ _RIDGE_PER_ROW = 1e-10
 _MOST_STEPS = 60
 _TOLERANCE_PER_ROW = 1e-12  # of the fall in loss that the next step promises
 _ROUNDING = 1e-9  # a loss that rises by a smaller fraction has not risen
-_LEAST_CHANCE = 1e-300  # keeps its logarithm finite
+_LEAST_CHANCE = 1e-300  # keeps its logarithm and its inverse finite
 
 
 class Arms(NamedTuple):
-    """The two arms of the rows that take part. Which is the control changes no weight.
+    """The arms of the rows that take part. Which is the control changes no weight.
 
     Attributes:
-        second: The label of the arm whose chance is modelled, which is the later one as text.
-        share: The second arm's share of the weight.
-        rows: The rows of both arms.
-        smaller: The rows of the arm that has fewer.
+        labels: In their order as text.
+        shares: Each arm's share of the weight.
+        rows: The rows of all the arms.
+        smallest: The rows of the arm that has fewest.
         row_weight: The mean weight of a row.
     """
 
-    second: Label
-    share: float
+    labels: list[Label]
+    shares: Array
     rows: float
-    smaller: float
+    smallest: float
     row_weight: float
 
 
 def arms_of(source: Source, roles: Roles) -> Arms | None:
-    """Measure the arms in one pass. Gives None unless there are exactly two."""
+    """Measure the arms in one pass. Gives None if there are too few or too many."""
 
     def tally(frame: Frame) -> tuple[Counter[Any], Counter[Any]]:
         chunk = read_chunk(frame, roles, SERIAL)
@@ -71,7 +76,7 @@ def arms_of(source: Source, roles: Roles) -> Arms | None:
         codes = chunk.of_used_rows(arm.values)
         rows = np.bincount(codes, chunk.n, len(labels))
         weights = np.bincount(codes, chunk.weight, len(labels))
-        used = np.flatnonzero(rows)[:3].tolist()  # a third arm is enough to show too many
+        used = np.flatnonzero(rows)[: MAX_ARMS + 1].tolist()  # enough to show too many
         rows_by_arm = Counter({labels[code]: rows[code] for code in used})
         weight_by_arm = Counter({labels[code]: weights[code] for code in used})
         return rows_by_arm, weight_by_arm
@@ -80,14 +85,14 @@ def arms_of(source: Source, roles: Roles) -> Arms | None:
         return first[0] + second[0], first[1] + second[1]
 
     rows_by_arm, weight_by_arm = source.reduce(roles.needed, tally, merge)
-    if len(rows_by_arm) != 2:
+    if not 2 <= len(rows_by_arm) <= MAX_ARMS:
         return None
-    second_arm = max(rows_by_arm, key=str)
+    labels = sorted(rows_by_arm, key=str)
     return Arms(
-        second=second_arm,
-        share=weight_by_arm[second_arm] / weight_by_arm.total(),
+        labels=labels,
+        shares=np.array([weight_by_arm[label] for label in labels]) / weight_by_arm.total(),
         rows=rows_by_arm.total(),
-        smaller=min(rows_by_arm.values()),
+        smallest=min(rows_by_arm.values()),
         row_weight=weight_by_arm.total() / rows_by_arm.total(),
     )
 
@@ -95,8 +100,8 @@ def arms_of(source: Source, roles: Roles) -> Arms | None:
 def terms_of(
     source: Source, roles: Roles, arms: Arms, feature: Feature, trees: Sequence[Tree]
 ) -> ColumnTerms:
-    """Choose a column's terms. A number gets its own only if both arms should have rows at it."""
-    least_rows = _FEWEST_FOR_A_TERM * arms.rows / arms.smaller
+    """Choose a column's terms. A number gets its own only if each arm should have rows at it."""
+    least_rows = _FEWEST_FOR_A_TERM * arms.rows / arms.smallest
     return ColumnTerms.of(source, roles, feature, trees, least_rows)
 
 
@@ -105,13 +110,13 @@ class _Observations(NamedTuple):
 
     Attributes:
         design: The sparse design matrix, of shape (rows, terms). The others have shape (rows,).
-        is_second: Whether the row is in the second arm.
+        arm: The position of the row's arm among the `Arms.labels`.
         counts: How many rows it stands for.
         weights: Its count times its weight, scaled so that all the weights sum to all the counts.
     """
 
     design: Any
-    is_second: Array
+    arm: Array
     counts: Array
     weights: Array
 
@@ -121,8 +126,8 @@ class _Sums(NamedTuple):
 
     Attributes:
         loss: The negative log-likelihood.
-        score: The gradient of the log-likelihood, of shape (terms,).
-        information: The Hessian of the loss, sparse, of shape (terms, terms).
+        score: The gradient of the log-likelihood, with an entry a coefficient.
+        information: The Hessian of the loss, sparse, with a row and a column a coefficient.
         overlap: As in `Propensity`.
         unmatched: As in `Propensity`.
     """
@@ -139,16 +144,17 @@ class _Sums(NamedTuple):
 
 @dataclass(frozen=True)
 class Propensity:
-    """A logistic regression for the chance that a row is in the second arm.
+    """A logistic regression for the chance that a row is in each arm.
 
-    The log odds are those of the arm's overall share, plus `design @ coefficients`.
+    The log odds of an arm against the first are those of their overall shares, plus the design
+    matrix times that arm's coefficients.
 
     Attributes:
         trees: Each adds an indicator for each node at which rows end.
         columns: The terms of single columns.
-        coefficients: Of shape (terms,), or None until the regression is `fitted`.
-        overlap: The weighted sum of p (1 - p) over the rows' chances p. It is roughly how many
-            rows of the smaller arm have a counterpart in the other.
+        coefficients: Those of each arm but the first, end to end. None until it is `fitted`.
+        overlap: The weighted sum of the rows' overlaps. It is roughly how many rows of the
+            smallest arm have a counterpart in every other.
         unmatched: How many rows have no chance of one of the arms.
     """
 
@@ -167,18 +173,20 @@ class Propensity:
     @property
     def has_overlap(self) -> bool:
         """False if the terms give away the arm of nearly every row."""
-        return self.overlap >= max(_LEAST_OVERLAP * self.arms.smaller, 1)
+        return self.overlap >= max(_LEAST_OVERLAP * self.arms.smallest, 1)
 
     def weights(self, frame: Frame) -> Array:
-        """Give each row's overlap weight: its chance of the other arm, over that arm's share.
+        """Give each row's overlap weight, over that of a row whose chances are the overall ones.
 
-        So a row whose chance is the overall one weighs 1. An unmatched row weighs 0.
+        So such a row weighs 1. An unmatched row weighs 0.
         """
+        assert self.coefficients is not None
         chances = self._chances(self._design(frame), self.coefficients)
-        weights_if_first = chances / self.arms.share
-        weights_if_second = (1 - chances) / (1 - self.arms.share)
-        weights = np.where(self._is_second(frame), weights_if_second, weights_if_first)
-        return np.where(self._is_unmatched(chances), 0.0, weights)
+        arm = self._arm(frame)
+        shares = self.arms.shares
+        weights = _overlap(chances) / chances[arm, np.arange(len(arm))]
+        usual_weights = _overlap(shares) / shares[arm]
+        return np.where(self._is_unmatched(chances), 0.0, weights / usual_weights)
 
     def fitted(self, source: Source) -> "Propensity":
         """Minimise the log loss plus a ridge penalty, by Newton's method with step halving.
@@ -190,11 +198,11 @@ class Propensity:
 
         sums_at = self._summing_pass(source)
         no_rows = source.empty.without_rows()
-        term_count = self._design(no_rows).shape[1]
+        count = self._design(no_rows).shape[1] * (len(self.arms.labels) - 1)
         ridge = max(_LEAST_RIDGE, _RIDGE_PER_ROW * self.arms.rows)
 
-        coefficients = np.zeros(term_count)
-        step = np.zeros(term_count)
+        coefficients = np.zeros(count)
+        step = np.zeros(count)
         best_loss = np.inf
         for _ in range(_MOST_STEPS):
             trial = coefficients + step
@@ -208,7 +216,7 @@ class Propensity:
             best_loss = loss
 
             score = sums.score - ridge * coefficients
-            information = sums.information + ridge * sparse.identity(term_count)
+            information = sums.information + ridge * sparse.identity(count)
             step = spsolve(sparse.csc_matrix(information), score)
             # This is the squared Newton decrement: twice the fall in loss that the step promises.
             if score @ step < _TOLERANCE_PER_ROW * self.arms.rows:
@@ -237,22 +245,32 @@ class Propensity:
         chunk = read_chunk(frame, self.roles, SERIAL)
         return _Observations(
             design=self._design(frame)[chunk.order],
-            is_second=chunk.of_used_rows(self._is_second(frame)),
+            arm=chunk.of_used_rows(self._arm(frame)),
             counts=chunk.n,
             weights=chunk.weight / self.arms.row_weight,
         )
 
     def _sums(self, observations: _Observations, coefficients: Array) -> _Sums:
-        """With design X, weights w and chances p: score X'w(y - p), information X'w p(1 - p) X."""
-        design, is_second, counts, weights = observations
+        """Sum over rows, with design X, weights w, chances p, and y for whether a row is in an arm.
+
+        Arm a's score is X' w (y_a - p_a). The information between arms a and b is
+        X' w p_a (1 - p_a) X if they are the same, and else -X' w p_a p_b X.
+        """
+        from scipy import sparse
+
+        design, arm, counts, weights = observations
         chances = self._chances(design, coefficients)
-        likelihoods = np.where(is_second, chances, 1 - chances)
-        weighted_variances = weights * (chances * (1 - chances))
+        modelled = range(1, len(chances))
+        blocks = {}
+        for a, b in combinations_with_replacement(modelled, 2):
+            covariances = weights * chances[a] * ((a == b) - chances[b])
+            blocks[a, b] = blocks[b, a] = design.T @ design.multiply(covariances[:, None])
+        scores = [design.T @ (weights * ((arm == a) - chances[a])) for a in modelled]
         return _Sums(
-            loss=-np.sum(weights * np.log(np.maximum(likelihoods, _LEAST_CHANCE))),
-            score=design.T @ (weights * (is_second - chances)),
-            information=design.T @ design.multiply(weighted_variances[:, None]),
-            overlap=np.sum(weighted_variances),
+            loss=-np.sum(weights * np.log(chances[arm, np.arange(len(arm))])),
+            score=np.concatenate(scores),
+            information=sparse.bmat([[blocks[a, b] for b in modelled] for a in modelled]),
+            overlap=np.sum(weights * _overlap(chances)),
             unmatched=np.sum(counts[self._is_unmatched(chances)]),
         )
 
@@ -265,19 +283,29 @@ class Propensity:
         column_terms = [matrix for terms in self.columns for matrix in terms.matrices(frame)]
         return sparse.hstack([intercept, *tree_terms, *column_terms], format="csr")
 
-    def _chances(self, design: Any, coefficients: Array | None) -> Array:
-        """Give each row's chance of the second arm."""
+    def _chances(self, design: Any, coefficients: Array) -> Array:
+        """Give each row's chance of each arm, of shape (arms, rows)."""
         from scipy import special
 
-        chances: Array = special.expit(special.logit(self.arms.share) + design @ coefficients)
-        return chances
+        shares = self.arms.shares
+        log_odds = np.zeros((len(shares), design.shape[0]))
+        log_odds[1:] = (design @ coefficients.reshape(len(shares) - 1, -1).T).T
+        chances = special.softmax(log_odds + np.log(shares)[:, None], axis=0)
+        return np.asarray(np.maximum(chances, _LEAST_CHANCE))
 
-    def _is_second(self, frame: Frame) -> Array:
+    def _arm(self, frame: Frame) -> Array:
+        """Each row's position among the arms. A row that is in none takes no part, and gets 0."""
+        codes = {label: code for code, label in enumerate(self.arms.labels)}
         arm = frame.column(self.roles.options.treatment).to_levels()
-        is_second: Array = arm.recoded({self.arms.second: 0}).values == 0
-        return is_second
+        positions: Array = arm.recoded(codes).values.clip(0)
+        return positions
 
     def _is_unmatched(self, chances: Array) -> Array:
-        never_second = chances < _UNMATCHED_RATIO * self.arms.share
-        never_first = 1 - chances < _UNMATCHED_RATIO * (1 - self.arms.share)
-        return never_second | never_first
+        is_ruled_out = chances < _UNMATCHED_RATIO * self.arms.shares[:, None]
+        return np.asarray(is_ruled_out.any(axis=0))
+
+
+def _overlap(chances: Array) -> Array:
+    """Li and Li's tilting function of the arms' chances (down). With two arms it is p (1 - p)."""
+    overlap: Array = 1 / (1 / chances).sum(axis=0)
+    return overlap

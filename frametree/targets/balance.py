@@ -22,7 +22,8 @@ class Balance:
         groups: The option `groups`, as the user gave it.
         columns: The candidates that the figures are balanced on.
         restating: The candidates that tell every row's arm, and so cannot be balanced on.
-        unmatched: How many rows were left out, as the other arm has none like them.
+        unmatched: How many rows were left out, as some arm has none like them.
+        has_many_arms: Whether more than two were balanced.
         weigh: Gives each row of a frame its balancing weight. It lives for one call.
     """
 
@@ -32,6 +33,7 @@ class Balance:
     columns: tuple[str, ...] = ()
     restating: tuple[str, ...] = ()
     unmatched: int = 0
+    has_many_arms: bool = False
     weigh: Callable[[Frame], Array] | None = None
 
     @property
@@ -64,6 +66,11 @@ class Balance:
         )
         return are_names and type(self.unmatched) is int and self.weigh is None
 
+    @property
+    def lacking_arm(self) -> str:
+        """The words for the arm that has no rows like the `unmatched` ones."""
+        return "one of the other arms" if self.has_many_arms else "the other arm"
+
     def sentences(self) -> list[str]:
         """What a reader of the effects should know."""
         sentences = []
@@ -74,7 +81,7 @@ class Balance:
         if self.unmatched:
             rows = "row" if self.unmatched == 1 else "rows"
             sentences.append(
-                f"Left out {self.unmatched:,} {rows} with none alike in the other arm."
+                f"Left out {self.unmatched:,} {rows} with none alike in {self.lacking_arm}."
             )
         if self.restating:
             sentences.append(
