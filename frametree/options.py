@@ -54,6 +54,7 @@ class Keywords(Amounts, total=False):
     horizon: Annotated[Any, Default()]
     treatment: Annotated[Any, Default()]
     control: Annotated[Any, Default()]
+    better: Annotated[Literal["higher", "lower"] | None, Default()]
     balance: Annotated[Any, Default("auto")]
     groups: Annotated[Any, Default("auto")]
     time: Annotated[Any, Default("auto")]
@@ -166,6 +167,10 @@ def _check_options_of_a_duration(options: Options) -> None:
 def _refuse_options_of_a_treatment(options: Options) -> None:
     if options.control is not None:
         raise OptionError("`control` is an arm of the column `treatment`. Name that column too.")
+    if options.better is not None:
+        raise OptionError("`better` chooses among the arms of a `treatment`. Name that column too.")
+    if 0 in dict(options.costs or ()).values():
+        raise _unfit_costs(options.costs)
     names_columns = isinstance(options.balance, str | list | tuple) and options.balance != "auto"
     if names_columns:
         raise OptionError("`balance` evens out the arms of a `treatment`. Name that column too.")
@@ -244,14 +249,19 @@ def _checked_monotone(value: Any) -> dict[Any, int] | None:
 
 
 def _checked_costs(value: Any) -> Any:
-    """Accept a dict from classes to costs or, as a tree records it, a list of such pairs."""
+    """Accept a dict from classes or arms to costs or, as a tree records it, a list of pairs."""
     if isinstance(value, Mapping) and all(map(_is_cost, value.values())):
         return {label: float(cost) for label, cost in value.items()} or None
     if isinstance(value, list) and all(map(_is_recorded_cost, value)):
         return value or None
-    raise OptionError(
+    raise _unfit_costs(value)
+
+
+def _unfit_costs(value: Any) -> OptionError:
+    return OptionError(
         f"costs={value!r} is not allowed. Give a dict from classes to what it costs to miss "
-        "one of their rows, each above 0."
+        "one of their rows, each above 0; or from the arms of a `treatment` to what each costs a "
+        "row, 0 or more."
     )
 
 
@@ -260,7 +270,7 @@ def _is_recorded_cost(pair: Any) -> bool:
 
 
 def _is_cost(value: Any) -> bool:
-    return _is_number(value) and 0 < value < inf
+    return _is_number(value) and 0 <= value < inf
 
 
 def _checked_order(value: Any) -> Any:

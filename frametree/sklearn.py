@@ -46,6 +46,7 @@ _NOT_PARAMETERS = (
     *AUXILIARY,
     "horizon",
     "control",
+    "better",
     "balance",
 )
 _Weighting = Literal["weights", "counts"]

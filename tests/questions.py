@@ -12,6 +12,7 @@ KINDS = {
     "survival": ("left", {"duration": "years", "horizon": 1}),
     "effect": ("spend", {"treatment": "arm", "control": "old"}),
     "class effect": ("bought", {"treatment": "arm", "control": "old", "positive": "yes"}),
+    "best arm": ("bought", {"treatment": "offer", "control": "none", "costs": {"call": 0.02}}),
     "monotone": ("spend", {"monotone": {"x": 1, "z": -1}}),
     "monotone classes": ("bought", {"monotone": {"x": 1, "z": -1}, "positive": "yes"}),
     "monotone rate": ("claims", {"monotone": {"x": 1, "z": -1}, "exposure": "years"}),
@@ -44,6 +45,7 @@ def rows(n=3000, seed=0):
         "times": rng.integers(0, 4, n),
         "shop": rng.integers(0, 80, n),
     }
+    data["offer"] = np.where(treated, "call", rng.choice(["none", "mail"], n))
     data["left"] = data["claims"] > 0
     return pl.DataFrame(data, nan_to_null=True)
 

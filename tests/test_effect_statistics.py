@@ -3,6 +3,7 @@
 import re
 
 import numpy as np
+import polars as pl
 import pytest
 from known_tree import (
     EACH_WEIGHTING,
@@ -174,4 +175,4 @@ def test_errors_on_later_rows_are_the_r_loss(frame, amounts, kind):
         "r_loss": loss,
         "r_loss_saved": r_loss(later, Effect(kind, root).value) - loss,
     }
-    assert_lines(ft.evaluate(case.later, case.tree), [overall])
+    assert_lines(pl.DataFrame(ft.evaluate(case.later, case.tree)).drop("qini"), [overall])

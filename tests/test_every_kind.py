@@ -25,9 +25,11 @@ QUICK = {
     "fit_id3": {"max_depth": 2},
 }
 SHOWN = ["exposure", "trials", "survival", "effect", "class effect", "monotone classes", "costs"]
+SHOWN.append("best arm")
 WORDS = {"exposure": "claims per years", "trials": "orders per visits", "effect": "effect"}
 WORDS["class effect"] = "effect"
 WORDS["survival"] = "risk"
+WORDS["best arm"] = "best"
 
 
 def draw(figure):
@@ -82,6 +84,8 @@ def test_a_function_answers_or_gives_the_reason(case, name):
     is_classes = kind in ("monotone classes", "costs")
     if name == "coefficients" and is_classes:
         refusal = "no coefficients"
+    elif name in ("coefficients", "bins") and kind == "best arm":
+        refusal = "Use rules"
     elif name in ("survival", "plot_survival") and kind != "survival":
         refusal = "no survival curves"
     elif name == "fit_id3" and kind in ("exposure", "trials", "survival", "effect"):
@@ -104,6 +108,8 @@ def test_a_function_answers_or_gives_the_reason(case, name):
 
 def test_tables_give_each_leaf_the_value_of_new_rows(plain_case):
     (kind, _, tree), new = plain_case, rows(1500, seed=1)
+    if kind == "best arm":
+        pytest.skip("a segment's value depends on the arm that it was given: see test_arms.py")
     parts = ft.augment(new, tree).partition_by("node", as_dict=True)
     expected = [value_of(part, kind) for _, part in sorted(parts.items())]
     for table, column in (
@@ -119,6 +125,8 @@ def test_tables_give_each_leaf_the_value_of_new_rows(plain_case):
 
 def test_bins_give_each_level_its_value(case):
     kind, data, _ = case
+    if kind == "best arm":
+        pytest.skip("it has no bins")
     target, options = KINDS[kind]
     found = ft.bins(
         data, target, features=["x"], **options | {"positive": _yes(kind)}, balance=None

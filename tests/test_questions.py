@@ -421,7 +421,7 @@ def first_is(name, value):
         ("exposure", [], {"task": "classification"}, "needs a numeric target"),
         ("exposure", [], {"control": 0}, "Name that column too"),
         ("trials", [first_is("orders", 99)], {}, "more successes than trials"),
-        ("effect", [first_is("arm", "third")], {}, "two arms.*'third'"),
+        ("effect", [pl.col("shop").alias("arm")], {}, "limit is 10 arms"),
         ("effect", [pl.lit("old").alias("arm")], {}, "two arms.*Include both"),
         ("effect", [first_is("arm", None)], {}, "missing values"),
         ("effect", [], {"control": None}, "which arm"),

@@ -137,7 +137,7 @@ def _measured(source: Source, tree: Tree, amounts: Any) -> tuple[Target, Segment
     roles = balanced_roles(source, tree, amounts, units=True)
     roles = replace(roles, options=replace(roles.options, leaves="constant"))
     warn_of_unmatched(source, roles.options)
-    refitted = recount(source, tree, roles, ())
+    refitted = recount(source, tree, roles, ()).beside(tree)
     return refitted.target, refitted.target.summary.segments(refitted)
 
 

@@ -33,4 +33,5 @@ def gains_table(tree: Tree, totals: Tally) -> Columns:
         "cumulative_share": weight.cumsum() / weight.sum(),
         "cumulative_event_share": np.nancumsum(events) / all_events,
         "ks": measures.separation(tree, totals)[nodes],
+        **measures.gain_columns(totals, nodes),
     }

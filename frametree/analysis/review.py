@@ -66,7 +66,8 @@ class Review:
         """The tree with the figures of these rows."""
         if self._are_the_same_rows:
             return self.tree
-        return recount(self.rows, self.tree, self.roles, self.tree.target.regressors, compare=True)
+        regressors = self.tree.target.regressors
+        return recount(self.rows, self.tree, self.roles, regressors, compare=True).beside(self.tree)
 
     @cached_property
     def split_p_values(self) -> Array:
@@ -169,23 +170,26 @@ def cross_validated(folds: Iterable[Fold]) -> Performance:
     """Each fold's measures on its held-out rows, averaged by their weight. Totals are added."""
     performances = []
     weights = []
-    totals: set[str] = set()
+    forms: dict[str, str] = {}
     for tree, _, held_out, _ in folds:
         rows = held_out.silenced()
         roles = balanced_roles(rows, tree, {})
         sums = tally(rows, tree, roles)
         performance = _performance(rows, tree, roles, sums)
         gauges = tree.target.wording.gauges(performance.measures)
-        totals.update(gauge.key for gauge in gauges if gauge.form == "total")
+        forms |= {gauge.key: gauge.form for gauge in gauges}
         performances.append(performance)
         weights.append(sums.weight.sum())
 
     def pooled(key: str, of_folds: list[dict[str, float]]) -> float:
         values = np.array([measures.get(key, np.nan) for measures in of_folds])
         is_known = ~np.isnan(values)
-        if key in totals or not is_known.any():
+        if forms.get(key) == "total" or not is_known.any():
             return float(values.sum())
-        return float(np.average(values[is_known], weights=np.array(weights)[is_known]))
+        shares = np.array(weights)[is_known] / np.array(weights)[is_known].sum()
+        if forms.get(key) == "error":  # the folds are taken to be independent
+            return float(np.linalg.norm(shares * values[is_known]))
+        return float(np.average(values[is_known], weights=shares))
 
     keys = performances[0].measures
     return Performance(

@@ -35,7 +35,8 @@ def fit_tree(data: Table | Lazy, target: str | int, **options: Unpack[Keywords])
             to count as one. Default: 1, True or yes, if there is such a class; otherwise the
             rarest, by rows.
         costs (dict): What it costs to miss a row of each class, such as `{"bad": 5}`; any other
-            costs 1. It changes the predicted class, and never a rate or a test.
+            costs 1. It changes the predicted class, and never a rate or a test. With a
+            `treatment`, what each arm costs a row, in the target's units: `{"call": 0.02}`.
         monotone (dict): Columns with which the prediction, or the rate of `positive`, may only
             rise (1) or fall (-1), all else being equal.
         exposure (name): The target counts events over this much time or volume. The prediction
@@ -45,9 +46,11 @@ def fit_tree(data: Table | Lazy, target: str | int, **options: Unpack[Keywords])
             watched for this long. Splits compare survival, and the prediction is the chance of the
             event by `horizon`. Timedeltas are counted in days.
         horizon (number or timedelta): Default: a round time near the median duration.
-        treatment (name): A column with two arms. Splits follow, and the prediction is, how much
-            higher the target is in the treated arm.
-        control (level): The other arm. Default: 0 or False.
+        treatment (name): A column with 2 to 10 arms. Splits follow the arms' effects. With two,
+            the prediction is how much higher the target is in the treated arm. With more, or with
+            `costs` or `better`, it is the best arm.
+        control (level): The arm that effects are measured from. Default: 0 or False.
+        better (str): Whether the best arm has the "higher" target (default) or the "lower".
         balance (names): The columns on which to make the arms alike. "auto" (default) takes those
             that predict the arm: of the features, and of the columns that `features` omits and
             that stand before `treatment`. None compares the arms as they are.

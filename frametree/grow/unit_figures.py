@@ -101,8 +101,7 @@ def _p_values_by_units(
     by_rows = _plain_p_values(target, nodes, design.independent_size, np.ones(len(nodes)))
     by_design_effect = _plain_p_values(target, nodes, design.independent_size, effect)
 
-    classes_present = np.count_nonzero(nodes.rates, axis=1)
-    dof = np.maximum(classes_present - 1, 1)
+    dof = target.summary.free_outcomes(nodes)
     between_units = special.chdtrc(dof, design.between_units()[:, 0])
     p_values: Array = np.maximum(np.minimum(by_design_effect, between_units), by_rows)
     return p_values

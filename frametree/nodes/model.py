@@ -156,6 +156,8 @@ class Model:
         }
         if self.options.treatment is not None:
             saved["balance"] = self.options.balance and self.options.balance.to_json()
+        if self.target.arm_type is not None:
+            saved["arm_type"] = _type_json(self.target.arm_type)
         return saved
 
     @staticmethod
@@ -167,7 +169,9 @@ class Model:
             **unrecorded | saved["options"], readings=_class_spellings(saved) | readings
         )
         options = replace(options, balance=_json_balance(saved, options))
-        kind = kind_of(saved["target"], replace(options, task=saved["task"]), has_labels=False)
+        arms = tuple(saved.get("arms", ()))
+        with_task = replace(options, task=saved["task"])
+        kind = kind_of(saved["target"], with_task, has_labels=False, arm_count=len(arms))
         target = kind(
             name=saved["target"],
             type=_json_type(saved["target_type"]),
@@ -175,7 +179,8 @@ class Model:
             classes=tuple(saved["classes"]),
             regressors=tuple(saved["regressors"]),
             positive=saved.get("positive"),
-            arms=tuple(saved.get("arms", ())),
+            arms=arms,
+            arm_type=_json_type(saved["arm_type"]) if "arm_type" in saved else None,
         )
         return Model(
             target=target.with_json(saved),

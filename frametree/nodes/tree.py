@@ -122,6 +122,10 @@ class Tree(Figures):
         """The loss that each split saves, per row of the whole tree."""
         return np.nan_to_num(self.gain * self.share)
 
+    def beside(self, old: "Tree") -> "Tree":
+        """This refit of the `old` tree, in the form in which the two are compared."""
+        return replace(self, value=self.target.summary.judged_values(old, self))
+
     def has_figures_of(self, other: "Tree") -> bool:
         """Whether two trees of one shape seem to have been measured on the same rows."""
 

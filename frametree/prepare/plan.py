@@ -124,7 +124,7 @@ def make_plan(profile: DataProfile, roles: Roles) -> Plan:
     roles = replace(roles, options=with_order(roles, profile))
     has_labels = profile.target.labels is not None
     seen = _seen_by_target(profile, roles)
-    kind = kind_of(roles.target, roles.options, has_labels)
+    kind = kind_of(roles.target, roles.options, has_labels, len(seen.arms))
     target = kind(roles.target, profile.target.type, roles.options).checked(seen)
     refuse_a_row_of_totals(profile, roles)
 

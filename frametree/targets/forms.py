@@ -1,7 +1,7 @@
 """The forms in which a target hands a node's prediction to exports, pictures and reports."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -10,6 +10,7 @@ from frametree.frames.words import figure, percent
 from frametree.runtime.primitives import Array
 
 Limits = tuple[float, float] | None  # the range that a number is held to, if any
+_MOST_RIVALS_NAMED = 2
 
 
 class Term(NamedTuple):
@@ -42,6 +43,8 @@ class Shown:
         is_averaged: It is a figure of groups of rows, and says little of any one.
         contrast: For a difference, what it is between, as in "from arm = old to new".
         write: How it is written, if neither as a plain number nor as a percentage.
+        parts: Figures of each node, by name, that a picture of groups of rows shows instead.
+            `Measures.averages` then has a row for each. `parts_name` says what they are.
         strips: The names of the places that a row's target can take, if it is not on a scale.
     """
 
@@ -56,6 +59,8 @@ class Shown:
     is_averaged: bool = False
     contrast: str = ""
     write: Callable[[float], str] | None = None
+    parts: dict[str, Array] = field(default_factory=dict)
+    parts_name: str = ""
     strips: tuple[str, ...] = ()
 
     @property
@@ -68,6 +73,24 @@ class Shown:
         return percent(value) if self.in_percent else figure(value, self.spread)
 
 
+class Choice(NamedTuple):
+    """What a node advises, where its figure does not say.
+
+    Attributes:
+        noun: What is chosen, as in "best arm".
+        rivals: The other choices that its rows cannot rule out, likeliest first.
+    """
+
+    noun: str
+    chosen: str
+    rivals: list[str]
+
+    def __str__(self) -> str:
+        if len(self.rivals) > _MOST_RIVALS_NAMED:
+            return f"{self.chosen} (or {len(self.rivals)} others)"
+        return f"{self.chosen} (or {', '.join(self.rivals)})" if self.rivals else self.chosen
+
+
 class Gauge(NamedTuple):
     """One of a target's measures, as a report presents it.
 
@@ -76,13 +99,16 @@ class Gauge(NamedTuple):
         meaning: A few words on what it is, and on which way is better.
         form: A "share" is a percentage, a "score" has two decimals, and a "difference" is in the
             target's own unit. A "total" is a number that adds up over rows; the others average.
+            An "error" is the standard error of such an average.
+        write: How it is written, if not as its form says.
     """
 
     key: str
     name: str
     meaning: str = ""
-    form: Literal["number", "share", "score", "difference", "total"] = "number"
+    form: Literal["number", "share", "score", "difference", "total", "error"] = "number"
     higher_is_better: bool = False
+    write: Callable[[float], str] | None = None
 
 
 class Timeline(NamedTuple):

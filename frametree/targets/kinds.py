@@ -6,6 +6,7 @@ The last functions here answer what `prepare` must know before it has seen enoug
 from frametree.errors import OptionError
 from frametree.options import AUXILIARY, Options
 from frametree.runtime.primitives import Array
+from frametree.targets.arms.target import BestArm, ClassBestArm
 from frametree.targets.classes.target import Classes
 from frametree.targets.effect.target import ClassEffect, Effect
 from frametree.targets.linear.target import Linear
@@ -26,9 +27,10 @@ KINDS: dict[tuple[str, str], type[Target]] = {
     ("regression", "duration"): Survival,
     ("regression", "treatment"): Effect,
 }
+_CHOOSING_AN_ARM: dict[type[Target], type[Target]] = {Effect: BestArm, ClassEffect: ClassBestArm}
 
 
-def kind_of(name: str, options: Options, has_labels: bool) -> type[Target]:
+def kind_of(name: str, options: Options, has_labels: bool, arm_count: int = 0) -> type[Target]:
     """The kind of the target with this name. It `has_labels` if a first look listed its values."""
     is_classified = has_labels and not counts_events(options)
     task = options.task or ("classification" if is_classified else "regression")
@@ -41,7 +43,10 @@ def kind_of(name: str, options: Options, has_labels: bool) -> type[Target]:
             f"{needs} a numeric target, and {name!r} is classified. "
             f'Pass task="regression", or {otherwise}.'
         )
-    if options.costs and kind is not Classes:
+    chooses_an_arm = arm_count > 2 or options.costs or options.better
+    if role == "treatment" and chooses_an_arm:
+        kind = _CHOOSING_AN_ARM[kind]
+    elif options.costs and kind is not Classes:
         raise OptionError(
             f"`costs` chooses the class to predict, and this tree predicts a number for {name!r}. "
             "Leave it out."

@@ -68,6 +68,10 @@ class Measures(ABC):
         """The gap between the shares of events and of other rows, down to each node's value."""
         return np.full(len(nodes), np.nan)
 
+    def gain_columns(self, tally: Tally, order: Array) -> dict[str, Array]:
+        """The target's own columns in `gains`, for the nodes in this order."""
+        return {}
+
     def bin_columns(self, n: Array, weight: Array, events: Array) -> dict[str, Array]:
         """The target's own columns in `bins`, for the bins of one column."""
         return {}

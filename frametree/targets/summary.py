@@ -71,6 +71,11 @@ class Summary(ABC):
         """How many coefficients each node fits."""
         return np.ones(len(nodes))
 
+    def free_outcomes(self, nodes: Figures) -> Array:
+        """In how many ways two branches of each node can differ, for the test between units."""
+        classes_present = np.count_nonzero(nodes.rates, axis=1)
+        return np.asarray(np.maximum(classes_present - 1, 1))
+
     def estimate(self, parent: Array, centres: Array, node_sums: NodeSums) -> dict[str, Any]:
         """Every field of `Figures` but `parent`, and the `p_value` of each split."""
         cells = node_sums.cells
@@ -214,6 +219,10 @@ class Summary(ABC):
     def node_values(self, nodes: Figures) -> Array:
         """The one number by which nodes are compared: a mean, a rate or an effect."""
         return nodes.value
+
+    def judged_values(self, old: Figures, new: Figures) -> Array:
+        """The `value` of each node, where its `new` figures are to be set beside its `old`."""
+        return new.value
 
     def sizes(self, nodes: Figures) -> Array:
         """What each node's share is of. Weights that balance the arms say nothing of that."""

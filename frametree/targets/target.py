@@ -47,7 +47,8 @@ class Target(ABC):
         classes: Its labels, if it is classified.
         regressors: The columns of a linear leaf.
         positive: The class that views and tables report on, or a list of those that count as one.
-        arms: The control and the treated level of a `treatment`.
+        arms: The levels of a `treatment`, with the control first.
+        arm_type: The type of that column, if an arm is predicted.
         task: The option `task` that chooses this kind.
         read_as: The `Feature.split` of a column that is read as this one is.
         is_averaged: Whether its values are averaged, so that one wild value can spoil a figure.
@@ -60,6 +61,7 @@ class Target(ABC):
     regressors: tuple[str, ...] = ()
     positive: Any = None
     arms: tuple[Label, ...] = ()
+    arm_type: ColumnType | None = None
 
     parts: ClassVar[Parts]
     task: ClassVar[str] = "regression"
@@ -81,6 +83,11 @@ class Target(ABC):
     @property
     def wording(self) -> Wording:
         return self.parts.wording(self)
+
+    @property
+    def prediction_type(self) -> ColumnType:
+        """That of the labels that nodes predict, if they do."""
+        return self.type
 
     # Setting up a fit
 

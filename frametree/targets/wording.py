@@ -1,7 +1,7 @@
 """What text and pictures call a target's figures. Views lay these words out."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import ClassVar
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from frametree.frames.words import Unit, level_text, percent, unit_of
 from frametree.runtime.primitives import Array
 from frametree.targets.figures import Figures
-from frametree.targets.forms import Gauge, Shown, Timeline
+from frametree.targets.forms import Choice, Gauge, Shown, Timeline
 from frametree.targets.seen import Range
 from frametree.targets.target import Target
 
@@ -79,6 +79,10 @@ class Wording(ABC):
         """What a picture adds beneath a leaf's value. Every node has as many lines."""
         return []
 
+    def choice(self, nodes: Figures, node: int) -> Choice | None:
+        """What a node advises, if the figure on show does not say."""
+        return None
+
     def likeliest(self, rates: Array, most: int = 3) -> list[tuple[str, str]]:
         """The likeliest classes with their rates. Two classes keep their order, to line up."""
         listed = [0, 1] if len(rates) == 2 else self._likeliest_codes(rates, most)
@@ -121,6 +125,10 @@ class Wording(ABC):
     def performance(self, value: str, unsplit: str) -> str:
         """What follows "the tree", given its `headline` measure and that of a tree of one leaf."""
         return f"scores {value}, against {unsplit} with no segments"
+
+    def comparison(self, measures: Mapping[str, float]) -> str:
+        """What follows "the tree", if its measures hold a comparison of their own."""
+        return ""
 
     # Leaves that hold an equation
 

@@ -4,6 +4,8 @@ The hues are Okabe and Ito's, which people with colour blindness can tell apart.
 their blue through grey to their vermilion, and is darker toward either end.
 """
 
+from typing import Any
+
 import numpy as np
 
 INK, MUTED, LINE, GRID, PALE = "#1c2530", "#5b6673", "#b4bec9", "#e4e8ed", "#eef3f8"
@@ -34,6 +36,12 @@ def diverging(place: float) -> str:
     stops = np.array([list(bytes.fromhex(color[1:])) for color in _DIVERGING])
     places = np.linspace(0, 1, len(stops))
     return "#" + bytes(round(np.interp(place, places, channel)) for channel in stops.T).hex()
+
+
+def series_style(position: int) -> dict[str, Any]:
+    """The colour and dashes of one of several lines. Once the hues are used up, they are dashed."""
+    repeats, hue = divmod(position, len(HUES))
+    return {"color": HUES[hue], "linestyle": "dashed" if repeats else "solid"}
 
 
 def css_colors() -> str:

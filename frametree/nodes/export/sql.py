@@ -230,7 +230,7 @@ class _Writer:
         prediction = self.tree.target.summary.exported(self.tree, node)
         if isinstance(prediction, Formula):
             return self._formula(prediction)
-        return self.dialect.value(self.tree.target.type, prediction)
+        return self.dialect.value(self.tree.target.prediction_type, prediction)
 
     def _formula(self, formula: Formula) -> str:
         """A constant, plus any linear terms. A missing or infinite regressor adds nothing."""

@@ -8,6 +8,7 @@ import numpy as np
 from frametree.errors import DataError, OptionError, listing
 from frametree.frames.column import Column
 from frametree.frames.types import Label
+from frametree.limits import MAX_ARMS
 from frametree.options import Options
 from frametree.runtime.primitives import Array
 from frametree.targets.classes.target import class_among
@@ -29,26 +30,30 @@ class Effect(Mean):
 
     def _with_arms(self, seen: Seen) -> Self:
         control = self._control_among(seen)
-        (treated,) = (arm for arm in seen.arms if arm != control)
+        treated = [arm for arm in seen.arms if arm != control]
         options = replace(self.options, control=control)
-        return replace(self, arms=(control, treated), options=options)
+        return replace(self, arms=(control, *treated), options=options)
 
     def _control_among(self, seen: Seen) -> Label:
         treatment = self.options.treatment
         arms = seen.arms
-        if len(arms) != 2:
-            fix = "Filter the rows to two, and fit a tree for each pair"
+        if len(arms) < 2:
             raise DataError(
-                f"An effect compares two arms, and the treatment {treatment!r} holds "
-                f"{listing(arms, 6)}. {fix if len(arms) > 2 else 'Include both'}."
+                f"An effect compares two arms or more, and the treatment {treatment!r} holds "
+                f"{listing(arms)}. Include both, or all of them."
+            )
+        if len(arms) > MAX_ARMS:
+            raise DataError(
+                f"The treatment {treatment!r} holds {listing(arms, 6)}, and the limit is "
+                f"{MAX_ARMS} arms. Merge similar arms, or filter the rows to fewer."
             )
         named = self.options.control
         if named is None:
-            if arms == [0, 1]:
+            if arms == list(range(len(arms))):
                 return arms[0]
             raise OptionError(
                 f"Say which arm of {treatment!r} is the baseline: "
-                f"control={arms[0]!r} or {arms[1]!r}."
+                f"control={' or '.join(map(repr, arms))}."
             )
         control = label_named(seen.types[treatment], arms, named)
         if control is None:
@@ -61,9 +66,14 @@ class Effect(Mean):
         if self.options.treatment == old.options.treatment and {*self.arms} != {*old.arms}:
             raise DataError(
                 f"The tree compares the arms {listing(old.arms)} of {self.options.treatment!r}, "
-                f"and the data has {listing(self.arms)}. Pass rows of the same two."
+                f"and the data has {listing(self.arms)}. "
+                f"Pass rows of the same {self._arms_word}."
             )
         return self
+
+    @property
+    def _arms_word(self) -> str:
+        return "two" if len(self.arms) == 2 else "arms"
 
     @staticmethod
     def idle_rows(options: Options, target: Column, auxiliary: Column) -> Array:
@@ -76,7 +86,7 @@ class Effect(Mean):
         return np.zeros(len(target), bool)
 
     def with_auxiliary(self, y: Array, column: Column | None) -> tuple[Array, Array]:
-        """One column: 1 if the row was treated, 0 if not, and less if it is in neither arm."""
+        """One column: the row's position among the `arms`, or below 0 if it is in none."""
         assert column is not None
         codes = {label: code for code, label in enumerate(self.arms)}
         arm = column.to_levels().recoded(codes).values
@@ -86,7 +96,7 @@ class Effect(Mean):
         if (rows.auxiliary < 0).any():
             raise DataError(
                 f"The tree compares the arms {listing(self.arms)} of {self.options.treatment!r}, "
-                "and the data has another. Filter the rows to those two."
+                "and the data has another. Filter the rows to those {self._arms_word}."
             )
         return rows
 
@@ -95,14 +105,15 @@ class Effect(Mean):
 
     def check_comparable(self, by: str, values: Array) -> None:
         if np.isnan(values).all():
+            every_arm = "both arms" if len(self.arms) == 2 else "every arm"
             raise OptionError(
-                f"No segment has both arms of {self.options.treatment!r} in one level of {by!r}, "
+                f"No segment has {every_arm} of {self.options.treatment!r} in one level of {by!r}, "
                 "so there are no effects to compare. `rules` gives each arm's own figures."
             )
 
     def soundness(self) -> dict[str, bool]:
-        has_two_arms = len({*self.arms}) == len(self.arms) == 2
-        return super().soundness() | {"arms": has_two_arms and self.arms[0] == self.options.control}
+        are_distinct = 2 <= len({*self.arms}) == len(self.arms) <= MAX_ARMS
+        return super().soundness() | {"arms": are_distinct and self.arms[0] == self.options.control}
 
 
 class ClassEffect(Effect):

@@ -17,7 +17,7 @@ from frametree.targets.seen import Range
 from frametree.targets.target import Target
 from frametree.targets.wording import Average, Wording
 
-_GAUGES = [
+R_LOSSES = [
     Gauge(
         "r_loss",
         "R-loss",
@@ -32,6 +32,13 @@ _GAUGES = [
         True,
     ),
 ]
+_QINI = Gauge(
+    "qini",
+    "Qini score",
+    "How much more effect the highest segments hold than rows taken at random. Higher is better.",
+    "number",
+    True,
+)
 
 
 class EffectWording(Wording):
@@ -103,7 +110,7 @@ class EffectWording(Wording):
         return Range(-span, span)
 
     def gauges(self, keys: Iterable[str]) -> list[Gauge]:
-        return _GAUGES
+        return [_QINI, *R_LOSSES]
 
     def shown(self, nodes: Figures) -> Shown:
         return Shown(
@@ -137,7 +144,9 @@ class EffectWording(Wording):
         return f"{self._mean_text(nodes, control)} → {self._mean_text(nodes, treated)}"
 
     def _margin_text(self, nodes: Figures, node: int) -> str:
-        margin = _margin(nodes, node)
+        return self._plus_or_minus(nodes, _margin(nodes, node))
+
+    def _plus_or_minus(self, nodes: Figures, margin: float) -> str:
         if not np.isfinite(margin):
             return ""
         to_two_digits = float(f"{margin:.2g}")

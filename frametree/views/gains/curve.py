@@ -15,11 +15,13 @@ class GainsCurve(NamedTuple):
 
     Attributes:
         rows: The share of all rows that are in the segments so far.
-        events: The share of all events that are in them.
+        events: The share of all events that are in them; or the height of the Qini curve.
+        is_qini: Whether it is that curve, which is in the target's units.
     """
 
     rows: Array
     events: Array
+    is_qini: bool = False
 
     @property
     def is_dotted(self) -> bool:
@@ -28,7 +30,11 @@ class GainsCurve(NamedTuple):
 
 
 def gains_curve(gains: Columns) -> GainsCurve | None:
-    """The curve of a table of gains, or None if its rows have no events."""
+    """The curve of a table of gains, or None if its rows have no events, or lack an arm."""
     rows = np.append(0, gains["cumulative_share"])
+    if "qini" in gains:
+        heights = np.append(0, gains["qini"])
+        is_known = ~np.isnan(heights)
+        return GainsCurve(rows[is_known], heights[is_known], True) if is_known[-1] else None
     events = np.append(0, gains["cumulative_event_share"])
     return None if np.isnan(events).any() else GainsCurve(rows, events)

@@ -1,4 +1,4 @@
-"""Draw how fast the highest segments capture the events, against the diagonal of chance."""
+"""Draw how fast the highest segments capture the events, or the effect, against chance."""
 
 from typing import Any
 
@@ -35,20 +35,24 @@ def draw_gains(measure: Measure, gains: Columns, title: str | None, ax: Any) -> 
         figure.set_layout_engine("constrained", h_pad=0.12, w_pad=0.2)
         ax = figure.subplots()
     ax = restyle(checked_axes(ax))
-    (chance,) = ax.plot([0, 1], [0, 1], color=LINE, linestyle=DASHED)
+    (chance,) = ax.plot([0, 1], [0, curve.events[-1]], color=LINE, linestyle=DASHED)
     dot = 4 if curve.is_dotted else 0
     ax.plot(curve.rows, curve.events, color=VERMILION, marker="o", markersize=dot, clip_on=False)
     ax.margins(0)
-    for axis in (ax.xaxis, ax.yaxis):
-        axis.set_major_formatter(PercentFormatter(1))
+    ax.xaxis.set_major_formatter(PercentFormatter(1))
     label_axis(ax.xaxis, f"share of {_what_is_shared(tree, gains)}, highest segments first")
-    label_axis(ax.yaxis, f"share of {events}")
+    if curve.is_qini:
+        label_axis(ax.yaxis, f"{events}, in the treated rows")
+    else:
+        ax.yaxis.set_major_formatter(PercentFormatter(1))
+        label_axis(ax.yaxis, f"share of {events}")
 
     name = "the tree"
     if not np.isnan(gains["ks"]).any():
         name += f", KS {gains['ks'].max():.2f}"
     add_key(ax, [(name, Line2D([], [], color=VERMILION)), ("rows at random", chance)])
-    heading = block("Cumulative gains" if title is None else str(title), 15, _WIDTH - 80, bold=True)
+    usual_title = "Qini curve" if curve.is_qini else "Cumulative gains"
+    heading = block(usual_title if title is None else str(title), 15, _WIDTH - 80, bold=True)
     set_text(ax.set_title("", loc="left", pad=_KEY_HEIGHT), heading)
     return figure_of(ax)
 

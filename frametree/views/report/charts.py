@@ -86,7 +86,9 @@ def _gains_curves(about: Subject) -> dict[str, GainsCurve]:
     least, most = _SENSIBLE_GAINS
     for hue, positive in positives.items():
         curve = gains_curve(about.review.gains(positive))
-        if curve is not None and least <= curve.events.min() and curve.events.max() <= most:
+        if curve is None:
+            continue
+        if curve.is_qini or least <= curve.events.min() <= curve.events.max() <= most:
             curves[hue] = curve
     return curves
 
@@ -97,8 +99,9 @@ def _gains(about: Subject) -> Html:
         return Html()
     is_stacked = about.measure.is_stacked
     reached = np.concatenate([curve.events for curve in curves.values()]).round(9)
-    chart = _Chart(_SHARES, scale_for(reached, in_percent=True, steps=5))
-    chart.line("guide", [0, 1], [0, 1])
+    first_curve = next(iter(curves.values()))
+    chart = _Chart(_SHARES, scale_for(reached, in_percent=not first_curve.is_qini, steps=5))
+    chart.line("guide", [0, 1], [0, first_curve.events[-1]])
     for hue, curve in curves.items():
         chart.line(f"curve.{hue}", curve.rows, curve.events)
         if curve.is_dotted and not is_stacked:
@@ -111,9 +114,12 @@ def _gains(about: Subject) -> Html:
             drawn = "some steps of the scale" if target.scale else "the commonest classes"
             caption.append(f"Only {drawn} are drawn. ")
         caption.append(key(about, with_rest=False))
+    captured = "Share of each class" if is_stacked else f"Share of {about.wording.event_name}"
+    if first_curve.is_qini:
+        captured = f"Qini curve: the {about.wording.event_name}, in the treated rows"
     return chart.figure(
         "What the highest segments capture",
-        "Share of each class" if is_stacked else f"Share of {about.wording.event_name}",
+        captured,
         f"Share of {about.the(about.checking_rows, about.size_name)}, highest segments first",
         caption,
     )

@@ -55,6 +55,11 @@ def _legend(about: Subject, shown: list[Segment]) -> list[str]:
         sentences.append(f"The ring is the {about.own_rows} {word}.")
     if not about.measure.is_stacked:
         sentences.append(f"The dashed line is the overall {about.text(about.findings.overall)}.")
+    if choice := about.wording.choice(about.tree, 0):
+        sentences.append(
+            f"The {choice.noun} is that of {about.the(about.own_rows)}, and those in brackets "
+            "are too close to rule out."
+        )
     if about.findings.quartiles is not None:
         sentences.append(
             "Half of the rows lie below a median, so a few extreme ones cannot move it. "
@@ -110,6 +115,8 @@ def _described(about: Subject, segment: Segment) -> list[Any]:
             " ",
         ]
     parts += [about.conditions.rule(node), " ", tag("span.node", f"node\xa0{node}")]
+    if choice := about.wording.choice(tree, node):
+        parts.append(tag("small", f"{choice.noun}: ", tag("b", wrapping(str(choice)))))
     if terms := about.wording.equation(tree, node):
         parts.append(tag("small.equation", wrapping(f"{tree.target.name} = {' '.join(terms)}")))
     return parts

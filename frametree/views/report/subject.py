@@ -118,6 +118,8 @@ class Subject:
         value = measures.get(gauge.key, math.nan)
         if math.isnan(value):
             return NO_FIGURE
+        if gauge.write is not None:
+            return gauge.write(value)
         if gauge.form == "share":
             return percent(value)
         if gauge.form == "score":

@@ -10,6 +10,7 @@ from frametree.analysis.findings import Verdict
 from frametree.frames.words import all_of, counted
 from frametree.views import wording
 from frametree.views.report import results, trust
+from frametree.views.report.choices import choices
 from frametree.views.report.markup import Html, between, tag
 from frametree.views.report.subject import Subject, rows
 
@@ -67,6 +68,7 @@ def sentences(about: Subject) -> Html:
         "explanation": about.wording.explanation,
         "none": results.no_segments(about),
         "overall": results.overall(about),
+        "choices": choices(about),
         "drivers": results.drivers(about),
         "slopes": results.slopes(about),
         **(results.largest(about) if about.measure.is_stacked else results.extremes(about)),

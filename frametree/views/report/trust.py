@@ -26,6 +26,8 @@ def performance(about: Subject) -> Any:
     else:
         judged = about.review.performance
         start = f"On the {about.checking_rows} rows, the tree "
+    if comparison := about.wording.comparison(judged.measures):
+        return [start, comparison]
     gauge = about.wording.headline
     if gauge is None:
         error, unsplit_error = map(tree.target.measures.mean_error, judged[:2])
@@ -115,7 +117,7 @@ def balance(about: Subject) -> str:
         sentences.append(f"In the {about.checking_rows} rows, the arms are balanced on {columns}.")
     if about.is_checked and in_check.unmatched:
         size = rows(in_check.unmatched, about.checking_rows)
-        sentences.append(f"The check left out {size} with none alike in the other arm.")
+        sentences.append(f"The check left out {size} with none alike in {in_check.lacking_arm}.")
     if in_fit.columns or in_check.columns:
         sentences.append("So each arm's figure is a weighted one, and not that of a plain count.")
     return " ".join(sentences)

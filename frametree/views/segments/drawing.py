@@ -146,6 +146,8 @@ def _header(measure: Measure) -> list[Block]:
     names = ["node" if measure.node_numbers else "", "rule"]
     if measure.is_stacked:
         names.append("class")
+    if choice := measure.tree.target.wording.choice(measure.tree, 0):
+        names += [choice.noun, "the control, and effects"]
     return [block(name, 9.5, color=MUTED) for name in [*names, "rows", measure.word]]
 
 
@@ -158,6 +160,11 @@ def _cells(measure: Measure, segment: Segment) -> list[Block]:
     if measure.is_stacked:
         predicted = tree.target.classes[tree.value[segment.node]]
         cells.append(block(level_text(predicted), 10, _WIDEST_CLASS))
+    if choice := tree.target.wording.choice(tree, segment.node):
+        _, *arms = tree.target.wording.captions(tree, segment.node)
+        of_leaf = "\n".join(arms) if tree.is_leaf[segment.node] else ""
+        cells.append(block(str(choice), 10, _WIDEST_CLASS, bold=True))
+        cells.append(block(of_leaf, 9, _WIDEST_RULE, most_lines=len(arms)))
     return [*cells, block(f"{segment.n:,}", 10), block(measure.text(segment.value), 10, bold=True)]
 
 
@@ -196,4 +203,6 @@ def _subtitle(measure: Measure) -> str:
     else:
         overall = f"The dashed line is the overall {measure.text(measure.overall)}."
     contrast = f" Each is the change {measure.contrast}." if measure.contrast else ""
+    if measure.tree.target.wording.choice(measure.tree, 0):
+        overall += " Arms in brackets are too close to rule out."
     return f"{rows}.{contrast} Bars are {CONFIDENCE:.0%} intervals. {overall}"

@@ -25,7 +25,7 @@ from frametree.views.drawing.canvas import (
 from frametree.views.drawing.labelling import add_key, label_axis, restyle, set_text
 from frametree.views.drawing.lettering import block, height_of
 from frametree.views.measure import Measure
-from frametree.views.palette import BLUE, HUES, INK, MUTED
+from frametree.views.palette import BLUE, INK, MUTED, series_style
 from frametree.views.split.axes import class_strips, draw_column_axis
 from frametree.views.split.loss import loss_curve, loss_of
 from frametree.views.split.rows import Split
@@ -161,6 +161,6 @@ def _draw_histogram(ax: Axes, measure: Measure, rows: Scored) -> None:
     key = []
     for position, (label, is_in_group) in enumerate(groups.items()):
         weights = np.where(is_in_group, rows.weight, 0)
-        outline = ax.stairs(heights(weights), edges, color=HUES[position], linewidth=2)
+        outline = ax.stairs(heights(weights), edges, linewidth=2, **series_style(position))
         key.append((words.level_text(label), outline))
     add_key(ax, key)

@@ -5,6 +5,7 @@ Stacked classes get a strip of rows each. A figure that says little of one row, 
 shown for groups of rows. Otherwise each row is a dot.
 """
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -16,13 +17,14 @@ from frametree.runtime.primitives import Array
 from frametree.views import wording
 from frametree.views.drawing.labelling import add_key, label_axis
 from frametree.views.folding import Entry
-from frametree.views.palette import HUES, LINE
+from frametree.views.palette import HUES, LINE, series_style
 from frametree.views.split.axes import class_strips, draw_column_axis, draw_cuts
 from frametree.views.split.rows import Split
 
 _MOST_DOTS = 3000
 _MOST_LEVELS_WITH_DOTS = 10
 _BINS = 24  # of equal size, for a column with twice as many values
+_BINS_JOINED_FOR_PARTS = 2  # so that several parts' dots do not crowd the picture
 _MOST_BRANCHES_IN_KEY = 6
 _MOST_BRANCHES_WITH_LINES = 24
 _POINTS_ON_A_FIT = 50  # it may bend, where predictions are held within a range
@@ -38,6 +40,8 @@ def draw_rows(ax: Axes, split: Split) -> None:
     elif measure.is_stacked:
         strips = class_strips(ax, measure, split.rows)
         _draw_dots(ax, colors[split.branch], split.x, strips, _x_jitter(split), y_jitter=0.3)
+    elif measure.parts:
+        _draw_parts(ax, split)
     elif measure.is_averaged or split.level_count > _MOST_LEVELS_WITH_DOTS:
         is_grouped = True
         _draw_groups(ax, split, colors)
@@ -47,7 +51,8 @@ def draw_rows(ax: Axes, split: Split) -> None:
         _draw_dots(ax, colors[split.branch], split.x, split.y, _x_jitter(split))
         _draw_branch_values(ax, split, colors)
         label_axis(ax.yaxis, wording.name_and_unit(tree, tree.target.name))
-    add_key(ax, _branch_key(split, colors) + _dot_key(split, is_grouped))
+    lines = _parts_key(split) if measure.parts else _branch_key(split, colors)
+    add_key(ax, lines + _dot_key(split, is_grouped or bool(measure.parts)))
     if regressor is None:
         draw_column_axis(ax, split, with_missing=bool(np.isnan(split.axis.x).any()))
 
@@ -103,6 +108,30 @@ def _draw_groups(ax: Axes, split: Split, colors: Array) -> None:
         ax.yaxis.set_major_formatter(lambda value, _: write(value))
 
 
+def _draw_parts(ax: Axes, split: Split) -> None:
+    """For each part, in a colour of its own: dots for groups of rows, and a line a branch."""
+    measure = split.measure
+    bins = _bins(split) // (1 if split.axis.of_levels else _BINS_JOINED_FOR_PARTS)
+    _, groups = np.unique(bins * (len(split.children) + 1) + split.branch, return_inverse=True)
+    weights = np.bincount(groups, split.rows.weight)
+    areas = 8 + 50 * weights / weights.max()
+    averages = split.tree.target.measures.averages(split.rows, split.y, groups, 0)
+    for position, (values, y) in enumerate(zip(measure.parts.values(), averages, strict=True)):
+        style = series_style(position)
+        ax.scatter(split.mean_x(groups), y, areas, style["color"], alpha=0.55, lw=0, zorder=3)
+        for branch, ends in _branch_spans(split):
+            ax.plot(ends, [values[split.children[branch]]] * 2, linewidth=2.2, **style)
+    ax.axhline(0, color=LINE, linewidth=1, zorder=0)
+    label_axis(ax.yaxis, measure.unit.after_name(measure.parts_name))
+    if (write := measure.write) is not None:
+        ax.yaxis.set_major_formatter(lambda value, _: write(value))
+
+
+def _parts_key(split: Split) -> list[tuple[str, Line2D]]:
+    names = enumerate(split.measure.parts)
+    return [(name, Line2D([], [], lw=2.5, **series_style(position))) for position, name in names]
+
+
 def _bins(split: Split) -> Array:
     """Each row's bin: its level or value or, where values are many, its quantile."""
     positions, bins = np.unique(split.x, return_inverse=True)
@@ -114,7 +143,14 @@ def _bins(split: Split) -> Array:
 
 
 def _draw_branch_values(ax: Axes, split: Split, colors: Array) -> None:
-    """A level line at each branch's value: over its range, and again over its missing values."""
+    """A level line at each branch's value."""
+    for branch, ends in _branch_spans(split):
+        value = split.measure.values[split.children[branch]]
+        _draw_line(ax, ends, [value, value], colors[branch])
+
+
+def _branch_spans(split: Split) -> Iterator[tuple[int, list[float]]]:
+    """Each branch with the ends of its range, and again with those of its missing values."""
     groups = split.branch * 2 + np.isnan(split.axis.x)
     order = groups.argsort()
     for members in np.split(order, np.flatnonzero(np.diff(groups[order])) + 1):
@@ -129,8 +165,7 @@ def _draw_branch_values(ax: Axes, split: Split, colors: Array) -> None:
         else:
             overhang = 0
             x = np.append(x, split.axis.cuts)  # the line runs up to the cut
-        value = split.measure.values[split.children[branch]]
-        _draw_line(ax, [x.min() - overhang, x.max() + overhang], [value, value], colors[branch])
+        yield branch, [x.min() - overhang, x.max() + overhang]
 
 
 def _draw_fits(ax: Axes, split: Split, colors: Array, regressor: int) -> None:

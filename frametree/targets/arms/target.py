@@ -1,0 +1,58 @@
+"""A number, or two classes, read with a treatment whose best arm is to be predicted."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Self
+
+from frametree.errors import OptionError, listing
+from frametree.frames.types import ColumnType
+from frametree.targets.arms.measures import BestArmMeasures
+from frametree.targets.arms.summary import BestArmSummary, ClassBestArmSummary
+from frametree.targets.arms.wording import BestArmWording, ClassBestArmWording
+from frametree.targets.effect.scores import EffectScores
+from frametree.targets.effect.target import ClassEffect, Effect
+from frametree.targets.seen import Seen
+from frametree.targets.target import Parts, label_named
+
+
+class BestArm(Effect):
+    parts = Parts(EffectScores, BestArmSummary, BestArmMeasures, BestArmWording)
+
+    def _with_arms(self, seen: Seen) -> Self:
+        treatment = self.options.treatment
+        if self.options.monotone:
+            raise OptionError(
+                f"`monotone` orders numbers, and this tree predicts the best arm of {treatment!r}. "
+                "Leave it out, or compare two arms without `costs` or `better`."
+            )
+        target = replace(super()._with_arms(seen), arm_type=seen.types[treatment])
+        if isinstance(self.options.costs, Mapping):  # a tree's own costs are a list already
+            return replace(target, options=replace(target.options, costs=target._listed_costs()))
+        return target
+
+    def _listed_costs(self) -> list[list[object]]:
+        """The user's `costs`, as a tree records them: each arm with its cost."""
+        costs = []
+        for name, cost in self.options.costs.items():
+            arm = label_named(self.prediction_type, self.arms, name)
+            if arm is None:
+                raise OptionError(
+                    f"`costs` names {name!r}, which is not an arm of {self.options.treatment!r}. "
+                    f"Choose from {listing(self.arms, 10)}."
+                )
+            costs.append([arm, cost])
+        return costs
+
+    @property
+    def prediction_type(self) -> ColumnType:
+        assert self.arm_type is not None
+        return self.arm_type
+
+    def soundness(self) -> dict[str, bool]:
+        return super().soundness() | {"arm_type": self.arm_type is not None}
+
+
+class ClassBestArm(BestArm, ClassEffect):
+    """Arms are compared on their rate of `positive`."""
+
+    parts = Parts(EffectScores, ClassBestArmSummary, BestArmMeasures, ClassBestArmWording)
