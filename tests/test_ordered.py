@@ -71,6 +71,7 @@ def test_a_scale_is_recognised_and_what_is_no_answer_comes_last(frame, points):
     tree = fit(frame(one_of_each(["Don’t know", *points[::-1], "Prefer not to say"])))
     assert order_of(tree) == points
     assert listed(tree) == [*points, "Don’t know", "Prefer not to say"]
+    assert ft.rules(tree)["positive"][0] == points[-1]
 
 
 @pytest.mark.parametrize(

@@ -111,3 +111,19 @@ def test_a_monotone_rule_refuses_classes_that_lie_far_apart():
     assert len(fit(data, positive=[0, 62], **options)) == 1
     with pytest.raises(ft.OptionError, match="within 62 places"):
         fit(data, positive=[0, 63], **options)
+
+
+def test_an_effect_is_on_their_sum():
+    data = rows()
+    merged = data.with_columns(y=pl.col("y").is_in(WARM))
+    tree = fit(data, treatment="half", positive=WARM, max_p=None)
+    twin = fit(merged, treatment="half", max_p=None)
+    assert_frame_equal(tree[["condition", "prediction"]], twin[["condition", "prediction"]])
+    assert "the rate of y = red or yellow" in ft.to_text(tree)
+    others = rows(seed=1).filter(pl.col("y") != "red")
+    expected = ft.refit(others.with_columns(y=pl.col("y") == "yellow"), twin)["prediction"]
+    assert ft.refit(others, tree)["prediction"].to_list() == pytest.approx(expected.to_list())
+    with pytest.raises(ft.OptionError, match="fit again"):
+        ft.rules(tree, positive="red")
+    with pytest.raises(ft.DataError, match="as `positive`"):
+        fit(data, treatment="half")

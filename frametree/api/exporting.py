@@ -17,7 +17,8 @@ def to_sql(tree: Any, *, dialect: str = "duckdb", output: str = "prediction") ->
         tree: A node table.
         dialect: "duckdb", "sqlite", "postgres", "spark", "databricks", "mysql", "mariadb",
             "clickhouse", "tsql", "oracle", "trino", "bigquery" or "snowflake".
-        output: "prediction", "node", or "prob_<class>" for a class's rate.
+        output: "prediction", "node", "prob_<class>" for a class's rate, or "positive_rate" if the
+            tree's `positive` lists classes.
 
     Returns:
         A CASE expression over the tree's columns, to put in a SELECT list.
@@ -36,7 +37,7 @@ def to_expr(tree: Any, *, output: str = "prediction") -> pl.Expr:
 
     Args:
         tree: A node table.
-        output: "prediction", "node", or "prob_<class>" for a class's rate.
+        output: As in `to_sql`.
 
     Returns:
         An expression named as `output`.

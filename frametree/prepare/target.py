@@ -87,5 +87,8 @@ def plan_target(source: Source, roles: Roles) -> tuple[Plan, DataProfile]:
         lambda frame: profile_of(read_chunk(frame, roles, SERIAL), roles),
         DataProfile.merged,
     )
-    roles = replace(roles, options=with_new_points(roles.options, profile))
-    return make_plan(profile, roles), profile
+    options = with_new_points(roles.options, profile)
+    if options.treatment is not None and options.task == "classification":
+        # An effect on many classes needs one named. Any will do, until a refit puts in the tree's.
+        options = replace(options, positive=next(iter(profile.class_rows), None))
+    return make_plan(profile, replace(roles, options=options)), profile

@@ -114,7 +114,8 @@ def frames(
         min_rows: The fewest rows.
         max_rows: The most rows.
         max_columns: The most features.
-        task: "classification" for a text target, "regression" for a float one, None for either.
+        task: "classification" for a text or ordered target, "regression" for a float one, None for
+            either.
         missing: Whether features may hold null and NaN. The target never does.
         odd_names: Whether names may hold quotes, newlines and the like.
         library: "polars", "pandas" or "pyarrow".
@@ -143,6 +144,8 @@ def frames(
         classes = draw(st.integers(2, 4))
         edges = np.quantile(score, np.linspace(0, 1, classes + 1)[1:-1])
         target = pl.Series(list("ABCD")).gather(np.digitize(score, edges))
+        if "ordered" in kinds and draw(st.booleans()):
+            target = target.cast(pl.Enum(list("ABCD")))
     return to_library(columns | {"target": target}, library)
 
 

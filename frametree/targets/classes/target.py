@@ -118,7 +118,7 @@ class Classes(Target):
         return replace(self, positive=self.classes[last_rarest])
 
 
-def class_among(target: Target, positive: Any) -> Any:
+def class_among(target: Target, positive: Any) -> Label | list[Label]:
     """The class that the user means by `positive` or, for a list, the classes in their order."""
     names = listed_values(positive)
     if names is None:

@@ -1,4 +1,4 @@
-"""A number, or two classes, read with the column that `treatment` names."""
+"""A number, or classes, read with the column that `treatment` names."""
 
 from dataclasses import replace
 from typing import Any, Self
@@ -125,13 +125,13 @@ class ClassEffect(Effect):
     is_averaged = False
 
     def checked(self, seen: Seen) -> Self:
-        if len(seen.labels) > 2:
+        if len(seen.labels) > 2 and self.options.positive is None:
             raise DataError(
                 f"An effect is on a number or on two classes, and {self.name!r} has "
-                f"{listing(seen.labels, 6)}. Make a column that is true for the class of interest."
+                f"{listing(seen.labels, 6)}. Name the class or classes of interest as `positive`."
             )
         classes = tuple(seen.labels)
-        positive = seen.usual_positive
+        positive: Any = seen.usual_positive
         if self.type.family in ("boolean", "number") and {*classes} <= {0, 1}:
             classes = tuple(map(type(positive), (0, 1)))
             positive = classes[1]  # even if no row has it
@@ -156,17 +156,18 @@ class ClassEffect(Effect):
         return super().fit_options | {"positive": self.positive}
 
     def values(self, column: Column) -> Array:
-        return (self.class_codes(column) == self.positive_code).astype(float)
+        return np.isin(self.class_codes(column), self.positive_codes).astype(float)
 
     def observed(self, column: Column, rows: Array) -> Array:
         codes = self.class_codes(column)[rows]
         # A tree that saw one class cannot know the name of the other.
         if len(self.classes) == 2 and (codes == len(self.classes)).any():
             raise self.unknown_classes()
-        return (codes == self.positive_code).astype(float)
+        return np.isin(codes, self.positive_codes).astype(float)
 
-    def class_named(self, positive: Any) -> Label:
-        if self.positive is None or label_named(self.type, self.classes, positive) != self.positive:
+    def class_named(self, positive: Any) -> Label | list[Label]:
+        named = replace(self, positive=class_among(self, positive))
+        if self.positive is None or named.positive_codes != self.positive_codes:
             raise OptionError(
                 f"This tree's effects are on {rate_of_positive(self)}. For another class, fit "
                 f"again with positive={positive!r}."
@@ -174,5 +175,6 @@ class ClassEffect(Effect):
         return self.positive
 
     def soundness(self) -> dict[str, bool]:
-        is_binary = len(self.classes) <= 2 and self.positive in self.classes
-        return super().soundness() | {"classes": is_binary, "target_type": True}
+        is_named = self.options.positive is not None
+        has_two_sides = self.positive is not None and (len(self.classes) <= 2 or is_named)
+        return super().soundness() | {"classes": has_two_sides, "target_type": True}

@@ -183,8 +183,7 @@ class ClassEffectWording(EffectWording):
 
 
 def rate_of_positive(target: Target) -> str:
-    assert target.positive is not None
-    return f"the rate of {target.name} = {level_text(target.positive)}"
+    return f"the rate of {target.name} = {target.positive_text}"
 
 
 def _percent_decimals(nodes: Figures) -> int:

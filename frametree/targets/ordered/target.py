@@ -19,8 +19,14 @@ class Ordered(Classes):
     parts = Parts(OrderedScores, OrderedSummary, ClassMeasures, OrderedWording)
 
     def checked(self, seen: Seen) -> Self:
+        """Unless `positive` names another, the class to report on is the top of the scale."""
         target = super().checked(seen)
-        return replace(target, classes=tuple(target.classes[code] for code in target.listed_codes))
+        points = [target.classes[code] for code in target.scale]
+        return replace(
+            target,
+            classes=tuple(target.classes[code] for code in target.listed_codes),
+            positive=points[-1] if points else target.positive,
+        )
 
     def for_refit_of(self, old: Target) -> Self:
         """A class that was off the scale stays off it."""
