@@ -7,19 +7,18 @@ a node sorts its span by branch, so that the children's spans lie within their p
 import copy
 from abc import abstractmethod
 from dataclasses import replace
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
 
 from frametree.engines.lines import summed
 from frametree.engines.rows import GROUPS, ORDERED, Rows, UnitTally, pair_count
-from frametree.frames.keys import MISSING
+from frametree.engines.sums import with_missing_last
 from frametree.nodes.partition import SplitTable, no_splits
 from frametree.prepare.plan import Block
 from frametree.prepare.units import Units
 from frametree.runtime.primitives import Array
-from frametree.runtime.stretches import span_sizes, stretches
+from frametree.runtime.stretches import in_pieces, span_sizes, stretches
 from frametree.runtime.workers import Workers
 from frametree.targets.group_by import Lines, LinesOf
 from frametree.targets.scores import Scores
@@ -27,6 +26,7 @@ from frametree.targets.scores import Scores
 # Rows are tallied by pair in chunks, whose cells hold about so many sums in all.
 _PAIR_CHUNK_SUMS = 2**18
 _FEWEST_PAIR_CHUNK_ROWS = 4096
+_PAIR_CHUNKS_AT_ONCE = 32
 
 
 class BlockRows(Rows):
@@ -88,27 +88,38 @@ class BlockRows(Rows):
     def tally_pairs(self, nodes: Array, centres: Array, groups: list[list[Array]]) -> Array:
         width = self.scores.layout.width
         chunk_rows = max(_PAIR_CHUNK_SUMS // width, _FEWEST_PAIR_CHUNK_ROWS)
+        chunks, node_of_chunk = in_pieces(self.spans[nodes], chunk_rows)
 
-        def tally_chunk(i: int, rows: Array) -> Array:
+        def tally_chunk(chunk: int) -> Array:
+            i = node_of_chunk[chunk]
+            rows = self.block.order[slice(*chunks[chunk])]
             return self.sum_pairs(rows, centres[i], self._groups_of_rows(rows, groups[i]))
 
         tables = np.zeros((len(nodes), pair_count(len(groups[0])), GROUPS, GROUPS, width))
-        for i, node in enumerate(nodes):
-            rows = self.rows_of(node)
-            chunks = [rows[start : start + chunk_rows] for start in range(0, len(rows), chunk_rows)]
-            tables[i] = sum(self.workers.map(partial(tally_chunk, i), chunks))
+        for first in range(0, len(chunks), _PAIR_CHUNKS_AT_ONCE):
+            batch = range(len(chunks))[first : first + _PAIR_CHUNKS_AT_ONCE]
+            for chunk, table in zip(batch, self.workers.map(tally_chunk, batch), strict=True):
+                tables[node_of_chunk[chunk]] += table
         return tables
 
     def _groups_of_rows(self, rows: Array, groups: list[Array]) -> Array:
         """Each row's group in each column, given one node's `groups` as in `tally_pairs`."""
-        group = np.empty((len(rows), len(groups)), np.int64)
-        for j, keys in enumerate(self.keys(np.arange(len(groups)), rows)):
-            if self.levels[j] == ORDERED:
-                cuts_passed = (keys > groups[j][:, None]).sum(axis=0, dtype=np.int8)
-                group[:, j] = np.where(keys == MISSING, GROUPS - 1, cuts_passed)
-            else:
-                group[:, j] = groups[j][np.maximum(keys, -1)]  # a missing key takes the last entry
-        return group
+        is_ordered = self.levels[: len(groups)] == ORDERED
+        group = np.empty((len(groups), len(rows)), np.int8)
+
+        ordered = np.flatnonzero(is_ordered)
+        if len(ordered):
+            keys = with_missing_last(self.keys(ordered, rows))  # so that it passes every cut
+            cuts = with_missing_last(np.array([groups[j] for j in ordered]))
+            has_passed = keys > cuts.T[:, :, None]  # (cuts, columns, rows)
+            group[ordered] = has_passed.view(np.int8).sum(axis=0, dtype=np.int8)
+
+        nominal = np.flatnonzero(~is_ordered)
+        if len(nominal):
+            codes = np.maximum(self.keys(nominal, rows), -1)  # a missing key takes the last entry
+            for j, column_codes in zip(nominal.tolist(), codes, strict=True):
+                group[j] = groups[j].take(column_codes)
+        return np.ascontiguousarray(group.T)
 
     def tally_units(
         self, nodes: Array, centres: Array, splits: SplitTable | None = None

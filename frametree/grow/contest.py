@@ -25,7 +25,7 @@ NEAR_TIE = 0.1  # a column nearly ties if it falls short of the best score by at
 
 _NEAR_TIE_SHARE = 0.999 - NEAR_TIE  # of the best score, with a margin for rounding
 _NAMING_HANDICAP = 4  # a split that names units needs this many times the score of another
-_ROWS_BY_SPLITS = 2**17  # in one tally, which therefore tests all the columns of a small table
+_ROWS_BY_SPLITS = 2**16  # in one tally, which therefore tests all the columns of a small table
 
 
 class Winners(NamedTuple):

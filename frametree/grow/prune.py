@@ -23,6 +23,7 @@ from frametree.nodes.tree import NONE, Tree, stop_code, tiers
 from frametree.runtime.primitives import Array
 
 ROUNDING = 1e-9  # two figures that differ by less than this share are equal
+_SUMS_A_BLOCK = 2**16  # bounds the memory of `by_leaves`, where the cap is large
 
 
 def with_options(tree: Tree, **limits: Any) -> Tree:
@@ -139,8 +140,8 @@ def _least_losses(
             if_split, child_extra[child] = _min_plus_convolution(
                 if_split, least_losses[child], most_shared + 1, merge_tolerance
             )
-        too_few_to_split = np.full(len(children) - 1, loss[node])
-        least_losses[node] = np.append(too_few_to_split, np.minimum(if_split, loss[node]))
+        too_few_to_split = [loss[node]] * (len(children) - 1)
+        least_losses[node] = np.concatenate([too_few_to_split, np.minimum(if_split, loss[node])])
     return least_losses[0], child_extra
 
 
@@ -150,27 +151,26 @@ def _min_plus_convolution(
     """For each k, the least `earlier[i] + child[j]` with i + j = k; and the j that gives it.
 
     Both results stop at `most_entries`. Sums within `tolerance` tie, and the smaller j then wins.
-    The loop is over the shorter array. Either way, each k meets its values of j in rising order.
     """
     entries = min(len(earlier) + len(child) - 1, most_entries)
-    least = np.full(entries, np.inf)
-    best_j = np.zeros(entries, np.int64)
+    if len(earlier) == 1:
+        return earlier + child[:entries], np.arange(entries)
+    if len(child) == 1:
+        return earlier[:entries] + child, np.zeros(entries, np.int64)
 
-    def improve(first_k: int, sums: Array) -> Array:
-        """Take those sums, for k from `first_k` on, that are lower. Returns their values of k."""
-        sums = sums[: entries - first_k]
-        lower = np.flatnonzero(sums < least[first_k : first_k + len(sums)] - tolerance)
-        least[first_k + lower] = sums[lower]
-        return first_k + lower
-
-    if len(child) <= len(earlier):
-        for j in range(min(len(child), entries)):
-            k = improve(j, earlier + child[j])
-            best_j[k] = j
-    else:
-        for i in reversed(range(min(len(earlier), entries))):
-            k = improve(i, earlier[i] + child)
-            best_j[k] = k - i
+    least = np.empty(entries)
+    best_j = np.empty(entries, np.int64)
+    most_ways = min(len(earlier), len(child))  # to make one k
+    block_size = max(_SUMS_A_BLOCK // most_ways, 1)
+    for start in range(0, entries, block_size):
+        k = np.arange(start, min(start + block_size, entries))
+        lowest_j = np.maximum(k - (len(earlier) - 1), 0)
+        highest_j = np.minimum(k, len(child) - 1)
+        # Shape (ways, k). A k with fewer ways repeats its last.
+        j = np.minimum(lowest_j + np.arange(most_ways)[:, None], highest_j)
+        sums = earlier[k - j] + child[j]
+        best_j[k] = lowest_j + (sums <= sums.min(axis=0) + tolerance).argmax(axis=0)
+        least[k] = earlier[k - best_j[k]] + child[best_j[k]]
     return least, best_j
 
 

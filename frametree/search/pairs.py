@@ -9,6 +9,7 @@
 `grow.interactions` corrects that test for the number of tables, and turns the pair into a split.
 """
 
+import functools
 from typing import NamedTuple
 
 import numpy as np
@@ -115,7 +116,7 @@ def _best_pair(
 ) -> Pair | None:
     """One node's best pair. `tables` has shape (pairs of columns, GROUPS, GROUPS, width)."""
     layout = params.layout
-    first_columns, second_columns = np.triu_indices(len(groups), 1)
+    first_columns, second_columns = _pairs_of(len(groups))
     group_rows = np.empty((len(groups), GROUPS))
     group_rows[first_columns] = tables[..., N].sum(axis=2)
     group_rows[second_columns] = tables[..., N].sum(axis=1)
@@ -154,6 +155,12 @@ def _best_pair(
         dof=(QUARTERS - 1) * node.dof,
         tables_tried=len(candidates),
     )
+
+
+@functools.cache
+def _pairs_of(columns: int) -> tuple[Array, ...]:
+    """The first and the second column of each pair."""
+    return np.triu_indices(columns, 1)
 
 
 def _distinct_halvings(group_rows: Array) -> Array:

@@ -13,7 +13,7 @@ from frametree.engines.rows import GROUPS
 from frametree.frames.keys import Store, gather_keys
 from frametree.nodes.partition import Scratch, SplitTable, partition
 from frametree.runtime.jit import fitting, helper, inlined
-from frametree.runtime.primitives import Array, add_four, add_scaled, claimed, unsigned
+from frametree.runtime.primitives import Array, add_four, claimed, unsigned
 from frametree.targets.cells import Layout, NodeSums, Response
 from frametree.targets.row_cell import (
     fetch_row,
@@ -220,11 +220,13 @@ def tally_pairs(
     """
     columns = group.shape[1]
     for i in range(len(rows)):
-        _, cell[0], cell[1], cell[2], cell[3] = row_cell(layout, response, centre, rows[i], cell)
-        pair = 0
+        _, n, weight, third, fourth = row_cell(layout, response, centre, rows[i], cell)
+        row_groups = group[unsigned(i)]
+        table = 0  # the first cell of the pair's table
         for first in range(columns):
+            first_group = row_groups[unsigned(first)]
             for second in range(first + 1, columns):
-                table_row = pair * GROUPS + group[i, first]
-                total = out[unsigned(table_row * GROUPS + group[i, unsigned(second)])]
-                add_scaled(total, total, 1.0, cell)
-                pair += 1
+                at = (table + first_group * GROUPS + row_groups[unsigned(second)]) * layout.width
+                add_four(out, at, n, weight, third, fourth)
+                add_rest(layout, cell, out, at)
+                table += GROUPS * GROUPS
