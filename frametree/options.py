@@ -15,6 +15,7 @@ from typing import Annotated, Any, Literal, NamedTuple, TypedDict, get_args, get
 import numpy as np
 
 from frametree.errors import OptionError, suggestion
+from frametree.limits import MAX_QUANTILES
 
 
 class Default(NamedTuple):
@@ -48,6 +49,7 @@ class Keywords(Amounts, total=False):
     positive: Annotated[Any, Default()]
     costs: Annotated[Any, Default()]
     monotone: Annotated[Any, Default()]
+    quantiles: Annotated[Any, Default()]
     exposure: Annotated[Any, Default()]
     trials: Annotated[Any, Default()]
     duration: Annotated[Any, Default()]
@@ -125,6 +127,8 @@ _OTHER_TOOLS = {
     "monotone_constraints": "monotone",
     "class_weight": "costs",
     "offset": "exposure",
+    "quantile": "quantiles",
+    "percentiles": "quantiles",
     "duration_col": "duration",
 }
 
@@ -144,12 +148,16 @@ def make_options(given: Mapping[str, Any]) -> Options:
 
 
 def _refuse_two_kinds_of_tree(options: Options) -> None:
-    """A tree takes one auxiliary column at most. Linear leaves go with none, nor `monotone`."""
+    """A tree takes one auxiliary column at most. Lines and quantiles go with none of these."""
     rivals = [f"`{name}`" for name in AUXILIARY if getattr(options, name) is not None]
+    beyond_means = []  # a rule on the means would not hold for what these predict
+    if options.quantiles is not None:
+        beyond_means.append("`quantiles`")
     if options.leaves == "linear":
-        if options.monotone and not rivals:
-            rivals.append("`monotone`")
-        rivals.append('leaves="linear"')
+        beyond_means.append('leaves="linear"')
+    if beyond_means and options.monotone and not rivals:
+        rivals.append("`monotone`")
+    rivals += beyond_means
     if len(rivals) > 1:
         raise OptionError(f"A tree cannot have both {rivals[0]} and {rivals[1]}. Leave one out.")
 
@@ -294,6 +302,41 @@ def listed_values(value: Any) -> list[Any] | None:
     return items if all(isinstance(item, Hashable) for item in items) else None
 
 
+def _checked_quantiles(value: Any) -> list[float]:
+    """Give the levels, rising. One may be given by itself, and one that is repeated counts once."""
+    levels = [value] if _is_number(value) else listed_values(value)
+    if not levels or not all(map(_is_level, levels)):
+        raise OptionError(
+            f"quantiles={value!r} is not allowed. Give numbers from 0 to 1, such as [0.5, 0.9] "
+            "for the median and the 90th percentile."
+        )
+    distinct = {percentage_of(float(level)): float(level) for level in levels}
+    if len(distinct) > MAX_QUANTILES:
+        raise OptionError(
+            f"There are {len(distinct):,} quantiles, and the limit is {MAX_QUANTILES}. Give fewer."
+        )
+    return sorted(distinct.values())
+
+
+def checked_quantile(value: Any) -> float:
+    """Check the `quantile` that a function is asked to predict."""
+    if not _is_level(value):
+        raise OptionError(
+            f"quantile={value!r} is not allowed. Give one number from 0 to 1, such as 0.9 for the "
+            "90th percentile."
+        )
+    return float(value)
+
+
+def percentage_of(level: float) -> str:
+    """A quantile's level as its name has it: "2.5" for 0.025. Levels of one name are the same."""
+    return f"{100 * level:.10g}"
+
+
+def _is_level(value: Any) -> bool:
+    return _is_number(value) and 0 <= value <= 1
+
+
 def _checked_balance(value: Any) -> Any:
     if isinstance(value, bool):
         raise OptionError(f'balance={value} is not allowed. Give "auto", None, or column names.')
@@ -319,6 +362,7 @@ _SPECIAL_CHECKS = {
     "order": _checked_order,
     "monotone": _checked_monotone,
     "costs": _checked_costs,
+    "quantiles": _checked_quantiles,
     "balance": _checked_balance,
     "horizon": _checked_horizon,
 }

@@ -138,7 +138,7 @@ class TreeClassifier(ClassifierMixin, _TreeEstimator):
         classes_: The sorted classes: the columns of `predict_proba`.
     """
 
-    @spelt_out(_DEFAULTS, but=(*_NOT_PARAMETERS, "leaves", "regressors", "stabilize"))
+    @spelt_out(_DEFAULTS, but=(*_NOT_PARAMETERS, "leaves", "regressors", "stabilize", "quantiles"))
     def __init__(self, *, weighting: _Weighting = "weights", **options: Unpack[Keywords]) -> None:
         self._store_parameters(TreeClassifier, weighting=weighting, **options)
 
@@ -194,9 +194,10 @@ class TreeRegressor(RegressorMixin, _TreeEstimator):
         frame = self._frame(X, reset=True)
         return self._fit(frame, _target(y, float), _name_of(y), sample_weight, task="regression")
 
-    def predict(self, X: Any) -> Array:
-        """The mean, or the linear fit, at each row's node."""
-        return predicted_values(*self._routed(X))
+    def predict(self, X: Any, quantile: float | None = None) -> Array:
+        """The mean, the linear fit, or one `quantile` of its `quantiles`, at each row's node."""
+        frame, tree, nodes = self._routed(X)
+        return predicted_values(frame, tree.predicting(quantile), nodes)
 
 
 def _is_dataframe(X: Any) -> bool:

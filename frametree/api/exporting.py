@@ -10,7 +10,9 @@ from frametree.nodes.reading import read_tree
 from frametree.views.printing import shown_as_text
 
 
-def to_sql(tree: Any, *, dialect: str = "duckdb", output: str = "prediction") -> str:
+def to_sql(
+    tree: Any, *, dialect: str = "duckdb", output: str = "prediction", quantile: float | None = None
+) -> str:
     """Write the tree as one SQL expression that equals `predict` on every row. Needs sqlglot.
 
     Args:
@@ -19,6 +21,7 @@ def to_sql(tree: Any, *, dialect: str = "duckdb", output: str = "prediction") ->
             "clickhouse", "tsql", "oracle", "trino", "bigquery" or "snowflake".
         output: "prediction", "node", "prob_<class>" for a class's rate, or "positive_rate" if the
             tree's `positive` lists classes.
+        quantile: One of the tree's `quantiles`, to predict in place of the mean.
 
     Returns:
         A CASE expression over the tree's columns, to put in a SELECT list.
@@ -26,10 +29,11 @@ def to_sql(tree: Any, *, dialect: str = "duckdb", output: str = "prediction") ->
     Raises:
         OptionError: The engine cannot hold a type or a value that the tree needs.
     """
-    return shown_as_text(case_expression(read_tree(tree), dialect, output))
+    fitted = read_tree(tree).predicting(quantile)
+    return shown_as_text(case_expression(fitted, dialect, output))
 
 
-def to_expr(tree: Any, *, output: str = "prediction") -> pl.Expr:
+def to_expr(tree: Any, *, output: str = "prediction", quantile: float | None = None) -> pl.Expr:
     """Write the tree as a Polars expression that equals `predict` on every row.
 
     It holds no Python code, so it runs and serialises wherever Polars does. It tests every split
@@ -38,8 +42,9 @@ def to_expr(tree: Any, *, output: str = "prediction") -> pl.Expr:
     Args:
         tree: A node table.
         output: As in `to_sql`.
+        quantile: One of the tree's `quantiles`, to predict in place of the mean.
 
     Returns:
         An expression named as `output`.
     """
-    return tree_expression(read_tree(tree), output)
+    return tree_expression(read_tree(tree).predicting(quantile), output)

@@ -39,6 +39,8 @@ def fit_tree(data: Table | Lazy, target: str | int, **options: Unpack[Keywords])
             `treatment`, what each arm costs a row, in the target's units: `{"call": 0.02}`.
         monotone (dict): Columns with which the prediction, or the rate of `positive`, may only
             rise (1) or fall (-1), all else being equal.
+        quantiles (numbers): Give every node these quantiles of a numeric target: `[0.5, 0.9]` adds
+            the columns `q50` and `q90`. The splits and `prediction` stay those of the mean.
         exposure (name): The target counts events over this much time or volume. The prediction
             is events per unit.
         trials (name): The target counts successes out of this many. The prediction is their rate.

@@ -23,7 +23,7 @@ from frametree.grow.contest import NEAR_TIE
 from frametree.nodes.reading import read_tree, read_tree_and_source, read_tree_for
 from frametree.nodes.routing import check_readable
 from frametree.nodes.tree import NONE, Tree
-from frametree.options import DEFAULTS, RUNNING, Amounts, Keywords
+from frametree.options import DEFAULTS, RUNNING, Amounts, Keywords, checked_quantile
 from frametree.prepare.units import unit_feature
 
 _SIZES = ("min_leaf", "max_leaves")  # the options whose "auto" depends on the rows
@@ -36,6 +36,7 @@ def evaluate(
     *,
     by_node: bool = False,
     positive: Any = None,
+    quantile: float | None = None,
     **amounts: Unpack[Amounts],
 ) -> Table:
     """Measure a tree's errors on rows whose target is known.
@@ -45,6 +46,7 @@ def evaluate(
         tree: A node table.
         by_node: Give a row for each leaf, and an "other" row for each node where rows stop.
         positive: The class that `ks` and the rates are of. Default: the tree's own.
+        quantile: One of the tree's `quantiles`, to measure in place of the mean.
         **amounts: `weights` or `counts`, to name another column than the tree's own, or None.
 
     Returns:
@@ -55,8 +57,11 @@ def evaluate(
         and `observed_rate`, and the node's errors, with `weighted_by` if there are weights.
         `costs` adds the mean `cost`. A rate has `deviance`, `relative_deviance`, `events` and
         `expected`; an effect has `effect`, `predicted_effect`, `r_loss` and `r_loss_saved`.
+        `quantiles` add the share of rows at or under each, such as `coverage_q90`. With
+        `quantile` the measures are `pinball_loss`, `coverage`, `mae` and `pinball_loss_saved`.
     """
     fitted, source = read_tree_and_source(data, tree, positive)
+    fitted = fitted.predicting(quantile)
     roles = balanced_roles(source, fitted, amounts)
     totals = tally(source, fitted, roles)
     warn_of_unmatched(source, roles.options)
@@ -75,6 +80,7 @@ def cross_validate(
     folds: int = 5,
     seed: int | None = 0,
     stratify: bool = True,
+    quantile: float | None = None,
     fit: Callable[..., Any] = fit_tree,
     **options: Unpack[Keywords],
 ) -> Table:
@@ -90,6 +96,7 @@ def cross_validate(
         folds: How many.
         seed: Seeds the shuffle.
         stratify: Give every shuffled fold the same mix of classes.
+        quantile: Measure this quantile, as `evaluate` does. The error is then its pinball loss.
         fit: `fit_tree`, `fit_cart` or `fit_id3`.
         **options: Its options.
 
@@ -99,11 +106,12 @@ def cross_validate(
         training and test rows, as `train_rmse`, `test_rmse` and so on.
     """
     frame = in_memory(data, "cross_validate")
+    options = _with_quantile(options, quantile)
     # A fit with no splits settles the task and the features, and gives each warning once.
     like = _fit_with(frame, target, fit, {**options, "max_depth": 0})
     folds = whole_number("folds", folds, least=2)
     fitted = folds_like(frame, like, fit, options, folds, seed, stratify)
-    return to_library(errors_of_folds(fitted), library_of(data))
+    return to_library(errors_of_folds(_predicting(fitted, quantile)), library_of(data))
 
 
 @spelt_out()
@@ -114,6 +122,7 @@ def pruning_path(
     folds: int = 10,
     seed: int | None = 0,
     error: Literal["squared", "misclassification"] = "squared",
+    quantile: float | None = None,
     fit: Callable[..., Any] = fit_tree,
     **options: Unpack[Keywords],
 ) -> Table:
@@ -128,6 +137,7 @@ def pruning_path(
         folds: How many folds.
         seed: Seeds the shuffle.
         error: "squared", which for classes is the Brier score; or "misclassification".
+        quantile: Take the pinball loss of this quantile in place of the squared error.
         fit: `fit_tree`, `fit_cart` or `fit_id3`.
         **options: Its options.
 
@@ -139,12 +149,16 @@ def pruning_path(
     frame = in_memory(data, "pruning_path")
     if error not in ("squared", "misclassification"):
         raise OptionError(f"error={error!r} is not allowed. Give 'squared' or 'misclassification'.")
+    options = _with_quantile(options, quantile)
     tree = _fit_with(frame, target, fit, options)
     if error == "misclassification" and not tree.target.classes:
         raise OptionError(f"{target!r} is a number, so no row is misclassified. Leave `error` out.")
     folds = whole_number("folds", folds, least=2)
     fitted = folds_like(frame, tree, fit, options, folds, seed)
-    return to_library(errors_along_path(Source(frame), tree, fitted, error), library_of(data))
+    path = errors_along_path(
+        Source(frame), tree.predicting(quantile), _predicting(fitted, quantile), error
+    )
+    return to_library(path, library_of(data))
 
 
 @spelt_out()
@@ -260,6 +274,15 @@ def with_units_of_folds(tree: Tree, options: Mapping[str, Any]) -> Tree:
         return tree
     by_rows = replace(tree.model.options, groups=None)
     return replace(tree, model=tree.model.with_target(options=by_rows))
+
+
+def _with_quantile(options: Keywords, quantile: float | None) -> Keywords:
+    """The options of fits that are judged by this quantile, if any, and so need no other."""
+    return options if quantile is None else options | {"quantiles": checked_quantile(quantile)}
+
+
+def _predicting(folds: Iterator[Fold], quantile: float | None) -> Iterator[Fold]:
+    return (fold._replace(tree=fold.tree.predicting(quantile)) for fold in folds)
 
 
 def _is_given(options: Mapping[str, Any], name: str) -> bool:

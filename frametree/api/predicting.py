@@ -28,14 +28,16 @@ _Query = TypeVar("_Query", bound=Lazy)
 
 
 @overload
-def predict(data: pl.DataFrame, tree: Any) -> pl.Series: ...
+def predict(data: pl.DataFrame, tree: Any, *, quantile: float | None = None) -> pl.Series: ...
 @overload
-def predict(data: _Query, tree: Any) -> _Query: ...
+def predict(data: _Query, tree: Any, *, quantile: float | None = None) -> _Query: ...
 @overload
-def predict(data: "pd.DataFrame", tree: Any) -> "pd.Series[Any]": ...
+def predict(
+    data: "pd.DataFrame", tree: Any, *, quantile: float | None = None
+) -> "pd.Series[Any]": ...
 @overload
-def predict(data: object, tree: Any) -> Any: ...  # type: ignore[overload-cannot-match]
-def predict(data: Any, tree: Any) -> Any:
+def predict(data: object, tree: Any, *, quantile: float | None = None) -> Any: ...  # type: ignore[overload-cannot-match]
+def predict(data: Any, tree: Any, *, quantile: float | None = None) -> Any:
     """Predict the target for each row.
 
     A row that fits no branch (a new level, or a missing value where the node saw none) gets the
@@ -44,12 +46,13 @@ def predict(data: Any, tree: Any) -> Any:
     Args:
         data: A frame or a lazy source, with the columns that the tree uses, in any order.
         tree: A node table.
+        quantile: One of the tree's `quantiles`, to predict in place of the mean.
 
     Returns:
         A Series named `prediction`, with a pandas frame's index; a ChunkedArray for pyarrow. A
         lazy source stays lazy, as in `augment`, with `prediction` as its only column.
     """
-    fitted = read_tree_for(data, tree)
+    fitted = read_tree_for(data, tree).predicting(quantile)
     source = Source(data)
     names = {"prediction": "prediction"}
     if source.kind != "memory":
@@ -58,7 +61,7 @@ def predict(data: Any, tree: Any) -> Any:
     return to_series(column, source.empty)
 
 
-def augment(data: Table, tree: Any, *, prefix: str = "") -> Table:
+def augment(data: Table, tree: Any, *, prefix: str = "", quantile: float | None = None) -> Table:
     """Add `node`, `prediction` and, for classes, each `prob_<class>` to the data.
 
     A tree whose `positive` lists classes also adds their sum, `positive_rate`.
@@ -69,10 +72,11 @@ def augment(data: Table, tree: Any, *, prefix: str = "") -> Table:
             RecordBatchReader. Of a relation, columns that the tree reads from text are checked.
         tree: A node table.
         prefix: Put before each new column's name. No column is ever overwritten.
+        quantile: One of the tree's `quantiles`, to predict in place of the mean.
     """
     if not isinstance(prefix, str):
         raise OptionError(f'prefix={prefix!r} is not allowed. Give text, such as "tree_".')
-    fitted = read_tree_for(data, tree)
+    fitted = read_tree_for(data, tree).predicting(quantile)
     source = Source(data)
     outputs = ("node", "prediction", *fitted.target.summary.rate_outputs(fitted))
     names = {output: prefix + output for output in outputs}

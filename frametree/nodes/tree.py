@@ -148,6 +148,13 @@ class Tree(Figures):
         """The tree with the class that the user named, if any, as the one to report on."""
         return replace(self, model=self.model.reporting_on(positive))
 
+    def predicting(self, quantile: Any) -> "Tree":
+        """The tree with the quantile that the user named, if any, as what it predicts."""
+        if quantile is None:
+            return self
+        target, value = self.target.predicting(self, quantile)
+        return replace(self, model=replace(self.model, target=target), value=value)
+
     def children(self, node: int) -> list[int]:
         return self.by_parent[self.child_starts[node] : self.child_starts[node + 1]].tolist()
 

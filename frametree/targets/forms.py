@@ -30,6 +30,46 @@ class Formula(NamedTuple):
     range: Limits
 
 
+class Box(NamedTuple):
+    """One node's box plot. `low` and `high` end its whiskers, or are its sides if it has none.
+
+    Attributes:
+        lines: The values that are marked across it, or across a whisker.
+        median: The one of those that is bold, if any.
+    """
+
+    low: float
+    bottom: float
+    top: float
+    high: float
+    lines: list[float]
+    median: float | None
+
+
+class Boxes(NamedTuple):
+    """The box plots of a tree's nodes.
+
+    Attributes:
+        values: Shape (nodes, marks), rising across.
+        names, words: What each mark is called, in short and in full.
+        sides, median: The marks between which a box runs, and the one that is bold, if any.
+        key: Sentences that say what a box shows.
+    """
+
+    values: Array
+    names: list[str]
+    words: list[str]
+    sides: tuple[int, int]
+    median: int | None
+    key: str
+
+    def of(self, node: int) -> Box:
+        values = self.values[node].tolist()
+        bottom, top = (values[side] for side in self.sides)
+        median = None if self.median is None else values[self.median]
+        return Box(values[0], bottom, top, values[-1], values, median)
+
+
 @dataclass(frozen=True)
 class Shown:
     """The one figure of a node that pictures compare.
@@ -46,6 +86,7 @@ class Shown:
         parts: Figures of each node, by name, that a picture of groups of rows shows instead.
             `Measures.averages` then has a row for each. `parts_name` says what they are.
         strips: The names of the places that a row's target can take, if it is not on a scale.
+        boxes: How each node's rows spread along the figure's scale, if the tree knows.
     """
 
     name: str
@@ -62,6 +103,7 @@ class Shown:
     parts: dict[str, Array] = field(default_factory=dict)
     parts_name: str = ""
     strips: tuple[str, ...] = ()
+    boxes: Boxes | None = None
 
     @property
     def start(self) -> float:

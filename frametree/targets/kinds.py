@@ -12,16 +12,18 @@ from frametree.targets.effect.target import ClassEffect, Effect
 from frametree.targets.linear.target import Linear
 from frametree.targets.mean.target import Mean
 from frametree.targets.ordered.target import Ordered
+from frametree.targets.quantiles.target import Quantiles
 from frametree.targets.rate.target import Rate
 from frametree.targets.survival.target import Survival
 from frametree.targets.target import Target
 
-# By `task`, and by the option that names an auxiliary column or else by `leaves`.
+# By `task`, and by the option that names an auxiliary column or else by what leaves hold.
 KINDS: dict[tuple[str, str], type[Target]] = {
     ("classification", "constant"): Classes,
     ("classification", "treatment"): ClassEffect,
     ("regression", "constant"): Mean,
     ("regression", "linear"): Linear,
+    ("regression", "quantiles"): Quantiles,
     ("regression", "exposure"): Rate,
     ("regression", "trials"): Rate,
     ("regression", "duration"): Survival,
@@ -34,7 +36,7 @@ def kind_of(name: str, options: Options, has_labels: bool, arm_count: int = 0) -
     """The kind of the target with this name. It `has_labels` if a first look listed its values."""
     is_classified = has_labels and not counts_events(options)
     task = options.task or ("classification" if is_classified else "regression")
-    role = auxiliary_role(options)
+    role = "quantiles" if options.quantiles else auxiliary_role(options)
     kind = KINDS.get((task, role or options.leaves))
     if kind is None:
         needs = f"`{role}` needs" if role else "Linear leaves need"

@@ -163,6 +163,10 @@ class Summary(ABC):
         is_fall = is_close(nodes.left_at(nodes.loss), nodes.gain * nodes.share, nodes.loss)
         return {"`gain` is not the fall in impurity": ~is_whole | is_fall}
 
+    def row_invariants(self, nodes: Figures, rows: Scored) -> dict[str, Array]:
+        """As `invariants`, for figures other than `means`, given the rows that they are from."""
+        return {}
+
     def outcomes(self, rows: Scored) -> list[Array]:
         """The amounts that a node averages, for each row."""
         return [rows.y]

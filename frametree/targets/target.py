@@ -147,6 +147,15 @@ class Target(ABC):
         """A fit's rows as its scores take them, if that is not as rows are judged."""
         return rows
 
+    # Using a fitted tree
+
+    def predicting(self, nodes: Figures, quantile: Any) -> tuple[Target, Array]:
+        """The target and the nodes' values with which a tree predicts and measures a quantile."""
+        raise OptionError(
+            f"This tree holds no quantiles of {self.name!r}. Leave `quantile` out, or fit a tree "
+            f"for a number with quantiles={quantile!r}."
+        )
+
     # Reading rows that judge a fitted tree
 
     def observed(self, column: Column, rows: Array) -> Array:

@@ -71,6 +71,10 @@ class Wording(ABC):
     def outcome(self, nodes: Figures, average: Average, leaf: int | None) -> list[str]:
         """What is predicted for some rows, in parts. `leaf` is theirs, if they have just one."""
 
+    def beside_outcome(self, nodes: Figures, node: int) -> list[str]:
+        """More parts of an `outcome`, for rows that are just those of one node."""
+        return []
+
     @abstractmethod
     def details(self, nodes: Figures, node: int) -> list[str]:
         """More than the `outcome`, of one node."""

@@ -32,7 +32,7 @@ def check_tree(tree: Any, data: Any = None) -> None:
     Args:
         tree: A node table.
         data: The rows that it was fitted on, in memory. Routing them must then give each node's
-            `n`, `weight`, and class rates or mean.
+            `n`, `weight`, class rates or mean, and any quantiles.
 
     Raises:
         AssertionError: With the first invariant that fails, and the node.
@@ -113,3 +113,5 @@ def _check_rows(tree: Tree, frame: Frame) -> None:
         totals = sum_by_node(outcome * row_weights)
         agree = is_close(totals, means * weights, weights * _target_scale(tree))
         _expect(agree | (weights == 0), "the rows that reach it have another mean or class rate")
+    for fault, holds in tree.target.summary.row_invariants(tree, rows).items():
+        _expect(holds, fault)

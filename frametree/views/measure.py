@@ -16,7 +16,7 @@ from frametree.nodes.tree import Tree
 from frametree.options import AUXILIARY, Options
 from frametree.runtime.primitives import Array
 from frametree.targets.balance import Balance
-from frametree.targets.forms import Shown
+from frametree.targets.forms import Box, Shown
 from frametree.views import wording
 from frametree.views.drawing.scale import Scale, scale_for
 from frametree.views.folding import Entry
@@ -51,6 +51,37 @@ class Measure(Shown):
         if self.is_stacked:
             return float(entry.average(self.tree, self.tree.rates).max())
         return float(entry.average(self.tree, self.values))
+
+    def box_of(self, entry: Entry) -> Box | None:
+        """Its box plot, if the tree has one: just the rows of a node do, if there are any."""
+        has_box = entry.is_node and self.tree.n[entry.node] > 0
+        return self.boxes.of(entry.node) if self.boxes and has_box else None
+
+    def box_captions(self, entry: Entry) -> list[str]:
+        """The figures of its box plot. Where it has none, there are as many empty lines."""
+        if self.boxes is None:
+            return []
+        box = self.box_of(entry)
+        if box is None:
+            return [""] * len(self.boxes.names)
+        marks = zip(self.boxes.names, box.lines, strict=True)
+        return [f"{name}={self.text(value)}" for name, value in marks]
+
+    def extent(self, entries: list[Entry]) -> list[float]:
+        """The values that a chart of these entries must span: their bars, or their box plots."""
+        boxes = filter(None, map(self.box_of, entries))
+        whisker_ends = [end for box in boxes for end in (box.low, box.high)]
+        return [self.start, *map(self.of, entries), *whisker_ends]
+
+    @property
+    def spread_name(self) -> str:
+        """What box plots are of."""
+        return f"{wording.weighted(self.tree)}spread of {self.tree.target.name}"
+
+    @property
+    def box_key(self) -> str:
+        """What box plots show, where they take the place of bars."""
+        return f"{self.boxes.key} A dot marks the {self.word}." if self.boxes else ""
 
     def text(self, value: float) -> str:
         """A value of the figure, with its unit or in the user's format."""

@@ -170,7 +170,9 @@ def p_value_text(p: float) -> str:
 def outcome_parts(tree: Tree, entry: Entry) -> list[str]:
     """What an entry predicts: its class rates, a model tree leaf's equation, or its mean."""
     leaf = entry.node if entry.leaves == 1 else None
-    return tree.target.wording.outcome(tree, partial(entry.average, tree), leaf)
+    wording = tree.target.wording
+    parts = wording.outcome(tree, partial(entry.average, tree), leaf)
+    return [*parts, *wording.beside_outcome(tree, entry.node)] if entry.is_node else parts
 
 
 def outcome(tree: Tree, entry: Entry) -> str:

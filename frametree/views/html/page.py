@@ -17,6 +17,7 @@ from frametree.nodes.tree import Tree
 from frametree.views import palette, remarks, wording
 from frametree.views.class_colors import class_colors, named_colors
 from frametree.views.folding import Entry, outline
+from frametree.views.html.boxes import box_plot
 from frametree.views.measure import Measure, measure_of
 
 MAX_PAGE_LEAVES = 5000
@@ -51,6 +52,10 @@ def as_html(tree: Tree, max_leaves: int | None, top: int) -> str:
         bars = _stacked_bars(tree, entries)
         bar_name = bar_name.replace("the likeliest class", "rows")
         key = _key(tree)
+    if measure.boxes:
+        bars = _box_plots(measure, entries)
+        bar_name = measure.spread_name
+        key = f"{breakable(measure.box_key)} "
     rows = [
         f"{start}{_cells(tree, entry, bar, outcome)}</tr>"
         for start, entry, bar, outcome in zip(row_starts, entries, bars, outcomes, strict=True)
@@ -58,7 +63,7 @@ def as_html(tree: Tree, max_leaves: int | None, top: int) -> str:
     is_folded = any(entry.is_folded for entry in entries)
     deepest = max(entry.depth for entry in entries)
     page = Template(_asset("page.html")).substitute(
-        style=palette.css_colors() + _asset("page.css"),
+        style=palette.css_colors() + _asset("page.css") + box_style(measure),
         script=_asset("page.js"),
         title=_escaped(wording.title(tree)),
         heading=breakable(wording.title(tree)),
@@ -91,6 +96,11 @@ def _escaped(text: str) -> str:
 
 def _asset(name: str) -> str:
     return files("frametree.views.html").joinpath(name).read_text(encoding="utf-8")
+
+
+def box_style(measure: Measure) -> str:
+    """The style sheet of box plots, if there are any."""
+    return _asset("boxes.css") if measure.boxes else ""
 
 
 def _row_starts(tree: Tree, entries: list[Entry], open_nodes: set[int]) -> list[str]:
@@ -149,6 +159,23 @@ def _key(tree: Tree) -> str:
         for name, color in named_colors(tree)
     )
     return f'<span class="key">{" ".join(swatches)}</span>'
+
+
+def _box_plots(measure: Measure, entries: list[Entry]) -> list[str]:
+    """Each entry's box and mean, on one scale that fills their column."""
+    extent = measure.extent(entries)
+    least = min(extent)
+    span = max(extent) - least or 1
+
+    def place(value: float) -> float:
+        return (value - least) / span
+
+    plots = []
+    for entry in entries:
+        mean = measure.of(entry)
+        tone = "high" if mean > measure.overall else "low"
+        plots.append(f"<div>{box_plot(measure.box_of(entry), mean, place, tone)}</div>")
+    return plots
 
 
 def _cells(tree: Tree, entry: Entry, bar: str, outcome: str) -> str:

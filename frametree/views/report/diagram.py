@@ -6,6 +6,7 @@ import numpy as np
 
 from frametree.views import remarks
 from frametree.views.folding import Entry, outline
+from frametree.views.html.boxes import box_plot
 from frametree.views.report.charts import key
 from frametree.views.report.markup import Html, bar, lead, tag, wrapping
 from frametree.views.report.subject import Subject, rows
@@ -28,6 +29,7 @@ def diagram(about: Subject) -> list[Html]:
         f"Split by split, {about.the(about.own_rows)} divide into segments: the tree's leaves.",
         f"Each group shows its {measure.name}, and its rows.",
         "" if measure.is_stacked else "Orange is above the overall figure, and blue below.",
+        measure.box_key,
         f"To fit, {grouped:,} of the segments are shown in groups." if grouped else "",
         remarks.footnote(tree, folded=""),
         key(about, with_rest=True) if measure.is_stacked else "",
@@ -45,8 +47,8 @@ class _Drawing:
         self.entries = entries
         self.numbers = {segment.node: segment.number for segment in about.findings.segments}
         measure = about.measure
-        ends = [measure.of(entry) for entry in entries if not entry.children]
-        self.values = np.array([measure.start, measure.overall, *ends])
+        ends = [entry for entry in entries if not entry.children]
+        self.values = np.array([measure.overall, *measure.extent(ends)])
 
     def value_letters(self) -> int:
         """The width of the column in which the ends' figures stand."""
@@ -85,7 +87,8 @@ class _Drawing:
     def _captions(self, entry: Entry) -> list[str]:
         """What goes with a leaf's figure, such as its margin."""
         is_leaf = entry.is_node and entry.leaves == 1
-        return self.about.wording.captions(self.about.tree, entry.node) if is_leaf else []
+        captions = self.about.wording.captions(self.about.tree, entry.node) if is_leaf else []
+        return captions if entry.children else [*captions, *self.about.measure.box_captions(entry)]
 
     def _remarks(self, entry: Entry) -> list[str]:
         if entry.is_folded:
@@ -103,7 +106,14 @@ class _Drawing:
             hues = [*map(about.hue, about.coloured_classes), "rest"]
             stretches = zip(hues, edges, edges[1:], strict=False)
             return [bar(hue, start, stop) for hue, start, stop in stretches if stop - start > 1e-9]
-        values = np.array([measure.start, measure.of(entry), measure.overall])
-        start, stop, overall = (values - self.values.min()) / (np.ptp(self.values) or 1)
+        value = measure.of(entry)
+        start, stop, overall = map(self._place, (measure.start, value, measure.overall))
         tone = "high" if stop > overall else "low"
-        return [bar(tone, start, stop), bar("overall", overall, overall)]
+        mark = bar(tone, start, stop)
+        if measure.boxes:
+            mark = Html(box_plot(measure.box_of(entry), value, self._place, tone))
+        return [mark, bar("overall", overall, overall)]
+
+    def _place(self, value: float) -> float:
+        """How far along its track a value lies, from 0 to 1."""
+        return float((value - self.values.min()) / (np.ptp(self.values) or 1))

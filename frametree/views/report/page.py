@@ -8,7 +8,7 @@ from typing import Any
 from frametree import __version__
 from frametree.views import palette, remarks, wording
 from frametree.views.class_colors import class_colors
-from frametree.views.html.page import Page
+from frametree.views.html.page import Page, box_style
 from frametree.views.measure import Measure
 from frametree.views.report import summary, tables
 from frametree.views.report.charts import charts
@@ -51,7 +51,8 @@ def as_report(about: Subject, title: str | None, sql: str, dialect: str) -> Repo
         summary.sentences(about),
         summary.tiles(about),
     ]
-    return laid_out(title, opening, _sections(about, sql, dialect), _class_hues(about))
+    style = _class_hues(about) + box_style(about.measure)
+    return laid_out(title, opening, _sections(about, sql, dialect), style)
 
 
 def laid_out(

@@ -9,6 +9,7 @@ from frametree.analysis.findings import SIGNIFICANCE, Figure, Segment
 from frametree.analysis.review import CONFIDENCE
 from frametree.frames.words import percent
 from frametree.views.drawing.scale import Scale
+from frametree.views.html.boxes import box_plot
 from frametree.views.report.markup import Html, bar, lead, table, tag, wrapping
 from frametree.views.report.subject import Subject, rows, segment_flag
 
@@ -60,6 +61,9 @@ def _legend(about: Subject, shown: list[Segment]) -> list[str]:
             f"The {choice.noun} is that of {about.the(about.own_rows)}, and those in brackets "
             "are too close to rule out."
         )
+    if about.measure.boxes:
+        sentences.append(f"Beneath them is how {about.the(about.checking_rows)} spread.")
+        sentences.append(about.measure.boxes.key)
     if about.findings.quartiles is not None:
         sentences.append(
             "Half of the rows lie below a median, so a few extreme ones cannot move it. "
@@ -150,7 +154,8 @@ def _scale(about: Subject, shown: list[Segment]) -> Scale:
     if len(shown) > 2:  # the wide interval of a small segment must not squash all the others
         margin = (np.nanmax(values) - np.nanmin(values)) / 8
         ends = ends.clip(np.nanmin(values) - margin, np.nanmax(values) + margin)
-    return about.measure.scale(np.append(values, ends), steps=4)
+    boxes = [(box.low, box.high) for box in map(about.box, shown) if box]
+    return about.measure.scale(np.concatenate([values, ends.ravel(), np.ravel(boxes)]), steps=4)
 
 
 def _marks(about: Subject, segment: Segment, scale: Scale) -> list[Any]:
@@ -175,7 +180,10 @@ def _marks(about: Subject, segment: Segment, scale: Scale) -> list[Any]:
         flags.append(segment_flag(segment))
     if _has_moved(about, segment):
         flags.append(tag("span.flag", "shifted"))
-    return [tag("span.dots", marks), [[" ", flag] for flag in flags]]
+    tracks = [tag("span.dots", marks)]
+    if box := about.box(segment):
+        tracks.append(tag("span.dots", Html(box_plot(box, None, scale.place, tone))))
+    return [tracks, [[" ", flag] for flag in flags]]
 
 
 def _strays(about: Subject) -> list[Html]:

@@ -14,7 +14,7 @@ from frametree.frames.words import counted, figure, level_text, percent
 from frametree.nodes.tree import Tree
 from frametree.notes import Note
 from frametree.runtime.primitives import Array
-from frametree.targets.forms import Gauge
+from frametree.targets.forms import Box, Boxes, Gauge
 from frametree.targets.wording import Wording
 from frametree.views.class_colors import class_colors
 from frametree.views.measure import Measure
@@ -138,12 +138,24 @@ class Subject:
         if not refitted.n[node]:
             return []
         lines = self.wording.particulars(refitted, node)
+        if boxes := self._checked_boxes:
+            marks = zip(boxes.words, boxes.values[node], strict=True)
+            lines += [f"{words} {self.text(value)}" for words, value in marks]
         if quartiles is not None and not np.isnan(quartiles).any():
             low, median, high = map(self.text, quartiles)
             lines.append(f"median {median}")
             if low != high:
                 lines.append(f"middle half {low} to {high}")
         return lines
+
+    def box(self, segment: Segment) -> Box | None:
+        """The box plot of a leaf's checking rows, if the tree has quantiles and it has rows."""
+        has_box = segment.number is not None and segment.checked.n > 0
+        return self._checked_boxes.of(segment.node) if has_box and self._checked_boxes else None
+
+    @cached_property
+    def _checked_boxes(self) -> Boxes | None:
+        return self.measure.boxes and self.wording.shown(self.review.refitted).boxes
 
     def class_name(self, code: int) -> str:
         return level_text(self.tree.target.classes[code])

@@ -13,8 +13,10 @@ from matplotlib.figure import Figure
 
 from frametree.frames.words import counted, level_text
 from frametree.runtime.primitives import Array
+from frametree.targets.forms import Box
 from frametree.views import remarks, wording
 from frametree.views.class_colors import class_colors, named_colors
+from frametree.views.drawing.boxes import draw_box
 from frametree.views.drawing.canvas import DASHED, Canvas, figure_of
 from frametree.views.drawing.key import ColorKey
 from frametree.views.drawing.lettering import Block, block, height_of, width_of
@@ -26,6 +28,7 @@ _WIDEST_RULE, _WIDEST_CLASS, _NARROWEST_CHART = 480, 170, 260
 _GAP = 16  # between columns
 _PAD = 5  # above and below the text of a row
 _HEADER_HEIGHT = 28
+_BOX_HEIGHT = 14
 _RULE_COLUMN = 1
 _BAR_HEIGHT = 12
 
@@ -50,7 +53,9 @@ class SegmentsDrawing:
         self.widths = [width_of(column) for column in zip(self.header, *self.cells, strict=True)]
         self.widths[_RULE_COLUMN] = max(self.widths[_RULE_COLUMN], self.gap.width)
 
-        spanned = np.array([0, 1]) if shows_scale(measure) else _values_to_span(self.segments)
+        spanned = (
+            np.array([0, 1]) if shows_scale(measure) else _values_to_span(measure, self.segments)
+        )
         self.scale = measure.scale(spanned, steps=5)
         self.ticks = [block(label, 9, color=MUTED) for label in self.scale.labels]
         tick_width = width_of(self.ticks)
@@ -62,7 +67,7 @@ class SegmentsDrawing:
         measure = self.measure
         heading = [
             block(_title(measure) if title is None else str(title), 15, self.width, bold=True),
-            block(_subtitle(measure), 10, self.width, color=MUTED),
+            block(_subtitle(measure), 10, self.width, most_lines=6, color=MUTED),
         ]
         top = height_of(heading) + _HEADER_HEIGHT
         bottom = top + sum(map(_row_height, self.cells))
@@ -130,9 +135,15 @@ class SegmentsDrawing:
     def _draw_interval(self, canvas: Canvas, segment: Segment, middle: float) -> None:
         """A dot and its interval, which ends in an arrow where it runs off the scale."""
         color = color_of(segment.value, segment.overall)
+        if box := _box_of(self.measure, segment):
+            draw_box(canvas, box, self._x, middle, _BOX_HEIGHT, color, is_upright=False)
+        dot = 8
+        if self.measure.boxes:  # it must stand out from a box, and not hide it
+            color = INK
+            dot = 5
         low, high = self._x(segment.low), self._x(segment.high)
         canvas.line([low, high], [middle, middle], color, 2, zorder=3)
-        canvas.line([self._x(segment.value)], [middle], color, 0, dot=8, zorder=4)
+        canvas.line([self._x(segment.value)], [middle], color, 0, dot=dot, zorder=4)
         if segment.low < self.scale.ticks[0]:
             canvas.line([low], [middle], color, 0, dot=6, marker="<", zorder=4)
         if segment.high > self.scale.ticks[-1]:
@@ -172,8 +183,12 @@ def _row_height(cells: Sequence[Block]) -> float:
     return max(cell.height for cell in cells) + 2 * _PAD
 
 
-def _values_to_span(segments: list[Segment]) -> Array:
-    """The dots and the ends of their intervals, up to the dots' own range beyond them.
+def _box_of(measure: Measure, segment: Segment) -> Box | None:
+    return measure.box_of(end_at(measure.tree, segment.node))
+
+
+def _values_to_span(measure: Measure, segments: list[Segment]) -> Array:
+    """The dots and boxes; and the intervals, up to the dots' own range beyond the dots.
 
     Without that limit, the wide interval of a tiny leaf would squash all the others.
     """
@@ -181,7 +196,9 @@ def _values_to_span(segments: list[Segment]) -> Array:
     ends = np.ravel([(segment.low, segment.high) for segment in segments])
     if margin := np.ptp(dots):
         ends = ends.clip(dots.min() - margin, dots.max() + margin)
-    return np.append(dots, ends)
+    boxes = [_box_of(measure, segment) for segment in segments]
+    whisker_ends = [(box.low, box.high) for box in boxes if box]
+    return np.concatenate([dots, ends, np.ravel(whisker_ends)])
 
 
 def _title(measure: Measure) -> str:
@@ -189,6 +206,8 @@ def _title(measure: Measure) -> str:
         return f"Shares of {measure.tree.target.name}, by segment"
     if measure.is_stacked:
         return f"Likeliest {measure.tree.target.name}, by segment"
+    if measure.boxes:
+        return f"Spread of {measure.tree.target.name}, by segment"
     return f"{measure.name[0].upper()}{measure.name[1:]}, by segment"
 
 
@@ -202,6 +221,10 @@ def _subtitle(measure: Measure) -> str:
         overall = "A tick marks that class's share of all rows."
     else:
         overall = f"The dashed line is the overall {measure.text(measure.overall)}."
+    if measure.boxes:
+        interval = f"Its bar is a {CONFIDENCE:.0%} interval."
+        overall = f"The dashed line is the overall {measure.word}, {measure.text(measure.overall)}."
+        return f"{rows}. {measure.box_key} {interval} {overall}"
     contrast = f" Each is the change {measure.contrast}." if measure.contrast else ""
     if measure.tree.target.wording.choice(measure.tree, 0):
         overall += " Arms in brackets are too close to rule out."

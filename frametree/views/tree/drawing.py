@@ -17,7 +17,6 @@ from frametree.views.drawing.lettering import Block, block, height_of, width_of
 from frametree.views.folding import Entry
 from frametree.views.measure import Measure
 from frametree.views.palette import LINE, MUTED, PALE
-from frametree.views.tree import leaf_chart
 from frametree.views.tree.layout import THICKEST_EDGE, Layout, Size
 from frametree.views.tree.leaf_chart import LeafChart
 
@@ -65,11 +64,11 @@ class TreeDrawing:
 
         heading = self._heading(title, width)
         tops = height_of(heading) + _SPACE + layout.tops
-        captions_top = tops[-1] + leaf_chart.HEIGHT + _SPACE
+        captions_top = tops[-1] + chart.height + _SPACE
         key_top = captions_top + max(self.body_sizes[end].height for end in self.ends) + _SPACE
         key = ColorKey(chart.key, width)
         note_top = key_top + key.height
-        note = block(self._note(), 9.5, width, most_lines=4, color=MUTED)
+        note = block(self._note(), 9.5, width, most_lines=7, color=MUTED)
 
         canvas = Canvas(width, note_top + note.height, ax)
         canvas.write(0, 0, heading, "left")
@@ -133,7 +132,11 @@ class TreeDrawing:
                 f"{leaves:,} leaves, folded to {shown:,}. "
                 "A dotted edge leads to several leaves, shown together."
             )
-        return remarks.footnote(self.tree, folded)
+        footnote = remarks.footnote(self.tree, folded)
+        if self.measure.boxes:
+            unnamed = f"Figures with no name are {self.measure.word}s."
+            return f"{self.measure.box_key} {unnamed} {footnote}".strip()
+        return footnote
 
     def _draw_edge(
         self, canvas: Canvas, position: int, start_x: float, end_x: float, tops: list[float]

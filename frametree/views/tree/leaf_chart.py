@@ -1,13 +1,15 @@
-"""The chart along the foot of a tree's picture: a bar for each leaf, on one scale.
+"""The chart along the foot of a tree's picture: a bar or a box for each leaf, on one scale.
 
 Lengths are in points.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from frametree.views.class_colors import class_colors, named_colors
+from frametree.views.drawing.boxes import draw_box
 from frametree.views.drawing.canvas import DASHED, Canvas
 from frametree.views.drawing.lettering import Block, block, width_of
 from frametree.views.drawing.scale import scale_for
@@ -15,7 +17,7 @@ from frametree.views.folding import Entry
 from frametree.views.measure import Measure
 from frametree.views.palette import BLUE, GRID, INK, LINE, MUTED, color_of
 
-HEIGHT = 84
+_HEIGHT_OF_BARS, _HEIGHT_OF_BOXES = 84, 140
 _BAR_WIDTH = 26
 _FEW_LEAVES = 7  # up to so many, equations get wider columns and more terms
 _BY_RANK = (BLUE, LINE, GRID)  # the likeliest class, the second, and all the rest
@@ -44,7 +46,8 @@ class LeafChart:
         self.ends = ends
         self.key: list[tuple[str, str]] = []
         self.colors: dict[int, str] = {}
-        name = measure.name
+        self.height = _HEIGHT_OF_BOXES if measure.boxes else _HEIGHT_OF_BARS
+        name = measure.spread_name if measure.boxes else measure.name
         if measure.is_stacked:
             self.scale = scale_for(np.ones(1), in_percent=True, steps=2)
             self.overall = block("", 9)
@@ -55,9 +58,10 @@ class LeafChart:
                 self.colors = colors
                 self.key = named_colors(self.tree)
         else:
-            values = [measure.overall, measure.start, *map(measure.of, ends)]
+            values = [measure.overall, *measure.extent(ends)]
             self.scale = measure.scale(np.array(values), steps=4)
-            self.overall = block(f"overall\n{measure.text(measure.overall)}", 9.5)
+            overall = f"overall {measure.word}" if measure.boxes else "overall"
+            self.overall = block(f"{overall}\n{measure.text(measure.overall)}", 9.5)
         self.name = block(name, 9.5, 96, most_lines=6, color=MUTED)
         self.ticks = [block(label, 9, color=MUTED) for label in self.scale.labels]
         self.left = self.name.width + width_of(self.ticks) + 14
@@ -79,6 +83,7 @@ class LeafChart:
         is_one_leaf = end.is_node and not end.is_folded
         for line in tree.target.wording.captions(tree, end.node):
             blocks.append(block(line if is_one_leaf else "", 9, 90))
+        blocks += [block(line, 9) for line in measure.box_captions(end)]
         is_numbered = end.is_node and measure.node_numbers
         blocks += [
             block(f"n={end.rows(tree):,}", 9.5),
@@ -112,22 +117,36 @@ class LeafChart:
         """Draw between `left` and `right`, with the axis and the overall value outside them."""
 
         def y(value: float) -> float:
-            return top + HEIGHT * (1 - self.scale.place(value))
+            return top + self.height * (1 - self.scale.place(value))
 
         for tick, label in zip(self.scale.ticks, self.ticks, strict=True):
             canvas.line([left, right], [y(tick), y(tick)], GRID, 0.8)
             canvas.write(left - 4, y(tick) - label.height / 2, [label], "right")
-        canvas.write(left - self.left, top + (HEIGHT - self.name.height) / 2, [self.name], "left")
+        canvas.write(
+            left - self.left, top + (self.height - self.name.height) / 2, [self.name], "left"
+        )
         if not self.measure.is_stacked:
             level = y(self.measure.overall)
             canvas.line([left, right], [level, level], INK, 0.9, linestyle=DASHED, zorder=3)
             canvas.write(right + 6, level - self.overall.height / 2, [self.overall], "left")
         for centre, end in zip(centres, self.ends, strict=True):
+            if self.measure.boxes:
+                self._draw_box(canvas, end, centre, y)
+                continue
             sides = [centre - _BAR_WIDTH / 2, centre + _BAR_WIDTH / 2]
             for start, stop, color in self._bars(end):
                 canvas.bar(sides[0], y(start), _BAR_WIDTH, y(stop) - y(start), color)
                 if not self.measure.is_stacked:  # so that a bar of no height still shows
                     canvas.line(sides, [y(stop), y(stop)], color, 1.5, zorder=2)
+
+    def _draw_box(
+        self, canvas: Canvas, end: Entry, centre: float, y: Callable[[float], float]
+    ) -> None:
+        value = self.measure.of(end)
+        if box := self.measure.box_of(end):
+            color = color_of(value, self.measure.overall)
+            draw_box(canvas, box, y, centre, _BAR_WIDTH, color, is_upright=True)
+        canvas.line([centre], [y(value)], INK, 0, dot=4.5, zorder=4)
 
     def _bars(self, end: Entry) -> list[_Bar]:
         measure = self.measure
