@@ -80,7 +80,11 @@ class ByValue:
 
 
 class RowCells:
-    """The cells of some rows, made ready once to be added to the tallies of many columns."""
+    """The cells of some rows, made ready once to be added to the tallies of many columns.
+
+    Attributes:
+        addends: For each slot of a cell, the rows that add to it, and what they add.
+    """
 
     def __init__(self, sums: list[Array]) -> None:
         """`sums` holds, for each slot of a cell, what each row adds to it."""

@@ -12,7 +12,16 @@ import numpy as np
 from frametree.engines.block import BlockRows
 from frametree.engines.by_value import ByValue, RowCells, Tally
 from frametree.engines.ranks import Bins
-from frametree.engines.rows import CONTINUOUS, GROUPS, MANY_VALUES, Division, Margin, UnitTally
+from frametree.engines.rows import (
+    CONTINUOUS,
+    GROUPS,
+    MANY_VALUES,
+    ORDERED,
+    Division,
+    Margin,
+    UnitTally,
+    quartiles,
+)
 from frametree.frames.keys import HIGHEST, MISSING, keys_of
 from frametree.nodes.partition import (
     BRANCHES,
@@ -34,6 +43,8 @@ from frametree.targets.scores import Scores
 # Rows are summed a block at a time, so that their cells stay in the processor's cache.
 _SUMS_A_BLOCK = 2**17
 _FEWEST_BLOCK_ROWS = 2**13
+_INDICATOR_ROWS = 2**11  # the same, for the indicators of the pair search
+_LONGEST_MARGIN = 1000
 
 
 class GroupbyRows(BlockRows):
@@ -129,7 +140,7 @@ class GroupbyRows(BlockRows):
         rows, node = self._members(nodes)
         row_counts = RowCells([self.block.response.n[rows]])
         margins: list[list[Margin]] = [[] for _ in nodes]
-        for values in self.columns[:columns]:
+        for values, levels in zip(self.columns[:columns], self.levels, strict=False):
             tally = Tally(values, rows, node, slots=1)
             tally.add(slice(None), row_counts)
             table = tally.by_value()
@@ -137,7 +148,9 @@ class GroupbyRows(BlockRows):
                 keys = table.keys[start:end]
                 n = table.sums[0, start:end]
                 known = len(keys) - 1 if keys[-1] == MISSING else len(keys)
-                margins[i].append(Margin(keys[:known], n[:known], missing=n[known:].sum()))
+                margin = Margin(keys[:known], n[:known], missing=n[known:].sum())
+                is_long = levels == ORDERED and known > _LONGEST_MARGIN
+                margins[i].append(_about_quartiles(margin) if is_long else margin)
         return margins
 
     def sum_units(
@@ -164,13 +177,16 @@ class GroupbyRows(BlockRows):
     def sum_pairs(self, rows: Array, centre: Array, group: Array) -> Array:
         """Every two-way table at once, as Z' diag(amounts) Z for the groups' indicators Z."""
         columns = group.shape[1]
-        sums = self.scores.row_sums(self.block.response.take(rows), centre[None])
-        is_in_group = group[:, :, None] == np.arange(GROUPS)
-        indicators = is_in_group.reshape(len(rows), columns * GROUPS).astype(float)
-        products = np.zeros((self.scores.layout.width, columns, GROUPS, columns, GROUPS))
-        for slot, amounts in enumerate(sums.values()):
-            products[slot] = ((indicators.T * amounts) @ indicators).reshape(products.shape[1:])
-        tables = products.transpose(1, 3, 2, 4, 0)  # (column, column, group, group, slot)
+        products = np.zeros((self.scores.layout.width, columns * GROUPS, columns * GROUPS))
+        for start in range(0, len(rows), _INDICATOR_ROWS):
+            block = slice(start, start + _INDICATOR_ROWS)
+            sums = self.scores.row_sums(self.block.response.take(rows[block]), centre[None])
+            indicators = np.eye(GROUPS).take(group[block], axis=0).reshape(-1, columns * GROUPS)
+            for slot, (adding_rows, amounts) in enumerate(RowCells(list(sums.values())).addends):
+                adding = indicators[adding_rows]
+                products[slot] += (adding.T * amounts) @ adding
+        by_group = products.reshape(-1, columns, GROUPS, columns, GROUPS)
+        tables = by_group.transpose(1, 3, 2, 4, 0)  # (column, column, group, group, slot)
         first, second = np.triu_indices(columns, 1)
         return tables[first, second]
 
@@ -201,6 +217,15 @@ def _row_sums(layout: Layout, response: Response, centres: Array) -> NodeSums:
         low=np.where(is_known, values, np.inf),
         high=np.where(is_known, values, -np.inf),
     )
+
+
+def _about_quartiles(margin: Margin) -> Margin:
+    """The margin with an entry for each quartile's value, and one for each stretch beside them."""
+    (at_quartiles,) = quartiles(margin.n, np.zeros(1, int))
+    last_entries = np.r_[at_quartiles - 1, at_quartiles, len(margin.keys) - 1]
+    last_entries = np.unique(last_entries.clip(0))
+    n = np.diff(margin.n.cumsum()[last_entries], prepend=0)
+    return Margin(margin.keys[last_entries], n, margin.missing)
 
 
 def _cut_count(values: Bins, rows: Array) -> int:

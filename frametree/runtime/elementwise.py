@@ -4,11 +4,14 @@
 function here is NumPy's when Python calls it, and the plain one in a kernel.
 """
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
 from frametree.runtime.jit import compiled_as
+
+FEWEST_AT_ONCE = 5  # fewer turns than this are faster in a Python loop than in NumPy
 
 
 def larger(a: Any, b: Any) -> Any:
@@ -47,3 +50,26 @@ def always(condition: Any) -> bool:
 @compiled_as(always)
 def _holds(condition: bool) -> bool:
     return condition
+
+
+def each(count: int) -> Iterable[Any]:
+    """`range(count)`, for a loop whose turns are independent and also take arrays of positions.
+
+    Python takes them all in one turn, unless they are few.
+    """
+    return range(count) if count < FEWEST_AT_ONCE else [np.arange(count)]
+
+
+@compiled_as(each)
+def _one_at_a_time(count: int) -> Iterable[int]:
+    return range(count)
+
+
+def summed(amounts: Any) -> Any:
+    """The sum of what one turn of a loop over `each` has worked out."""
+    return amounts.sum()
+
+
+@compiled_as(summed)
+def _one_amount(amount: float) -> float:
+    return amount

@@ -7,8 +7,9 @@
   that cannot hold the winning cut, and `refine` scores the values in the others. `cuts` has their
   inner loops. `nodewise` and `stepwise` drive them, through `kernel`.
 
-Both group the levels of nominal columns with `levels` and `subsets`, test each column's best split
-with `evidence`, and let the columns compete in `offers`. `pairs` tests two columns together.
+Both group the levels of nominal columns with `levels`, `subsets` and `cell_lists`, test each
+column's best split with `evidence`, and let the columns compete in `offers`. `pairs` tests two
+columns together.
 
 The words used throughout:
 

@@ -12,9 +12,11 @@ Missing is a level of its own. The rule by which "grouped" stops is this project
 import math
 
 from frametree.frames.keys import MISSING
+from frametree.runtime.elementwise import each, either
 from frametree.runtime.jit import helper, inlined
-from frametree.runtime.primitives import Array, add_scaled, clear
-from frametree.search.admissible import is_large_enough, is_within_limits, may_split_off
+from frametree.runtime.primitives import Array
+from frametree.search.admissible import is_large_enough, is_within_limits
+from frametree.search.cell_lists import UNUSED, renumber, score_sides, sum_by_label, sum_members
 from frametree.search.cuts import copy_cell
 from frametree.search.evidence import chi_square_evidence, grouping_evidence, log_groupings
 from frametree.search.params import (
@@ -25,7 +27,7 @@ from frametree.search.params import (
     ONE_VS_REST,
     SearchParams,
 )
-from frametree.search.subsets import LevelWork, best_subset, sum_pools
+from frametree.search.subsets import LevelWork, best_side, best_subset
 from frametree.targets.cells import WHOLE, N, NodeStats, Work
 from frametree.targets.kernels import (
     gain_is_fall,
@@ -33,7 +35,6 @@ from frametree.targets.kernels import (
     node_stats,
     plain_statistic,
     robust_statistic,
-    split_gain,
 )
 
 # To be divided again, a group needs this much corrected evidence, and must gain this share of
@@ -78,12 +79,12 @@ def group_levels(
     Returns the number of branches, the number of pools, and the gain with a branch for each pool.
     There are 0 branches if no split is admissible, or if none could reach `least_score`.
     """
-    pools = _pool_rare_levels(params, level_count, work, level_work)
+    pools = _pool_rare_levels(params, level_count, level_work)
     pools_gain = groups_gain(params.layout, node, level_work.pools[:pools], work)
     if pools < 2 or not _may_reach(params, node, pools, pools_gain, least_score):
         return 0, pools, pools_gain
 
-    for pool in range(pools):
+    for pool in each(pools):
         level_work.pool_group[pool] = pool
         level_work.members[pool] = pool
     has_split = True
@@ -117,46 +118,44 @@ def _may_reach(
 
 
 @inlined
-def _pool_rare_levels(
-    params: SearchParams, level_count: int, work: Work, level_work: LevelWork
-) -> int:
+def _pool_rare_levels(params: SearchParams, level_count: int, level_work: LevelWork) -> int:
     """Put each level's pool in `level_work.branch`, sum the pools, and return their number.
 
     Pooling looks only at sizes, never at the target, so the tests need no correction for it.
     """
-    cells = level_work.cells
-    pools_rare_levels = params.categorical <= MULTIWAY  # "grouped" or "multiway"
+    labels = level_work.branch[:level_count]
+    rare_label = level_count
+    leaves_all_apart = params.categorical > MULTIWAY  # "binary" or "one_vs_rest"
+    for level in each(level_count):
+        stays_apart = leaves_all_apart | is_large_enough(params, level_work.cells[level].T)
+        labels[level] = either(stays_apart, level, rare_label)
+    pools, rare_pool = _sum_pools(labels, rare_label, level_work)
 
     # If a multiway split's rare levels are too few for a branch, the smallest other joins them.
-    rare_total = work.cells[WHOLE]
-    clear(rare_total)
-    smallest_common = -1
-    for level in range(level_count):
-        if pools_rare_levels and not is_large_enough(params, cells[level]):
-            add_scaled(rare_total, rare_total, 1.0, cells[level])
-        elif smallest_common < 0 or cells[level, N] < cells[smallest_common, N]:
-            smallest_common = level
-    is_pool_too_small = rare_total[N] > 0 and not is_large_enough(params, rare_total)
-    joins_rare = smallest_common if is_pool_too_small and params.categorical == MULTIWAY else -1
-
-    pools = 0
-    rare_pool = -1
-    for level in range(level_count):
-        is_rare = pools_rare_levels and not is_large_enough(params, cells[level])
-        is_pooled = is_rare or level == joins_rare
-        if is_pooled and rare_pool >= 0:
-            pool = rare_pool
-            add_scaled(level_work.pools[pool], level_work.pools[pool], 1.0, cells[level])
-            level_work.pool_sizes[pool] += 1
-        else:
-            pool = pools
-            pools += 1
-            copy_cell(level_work.pools[pool], cells[level], work)
-            level_work.pool_sizes[pool] = 1
-            if is_pooled:
-                rare_pool = pool
-        level_work.branch[level] = pool
+    may_join = params.categorical == MULTIWAY and rare_pool != UNUSED and pools > 1
+    if may_join and not is_large_enough(params, level_work.pools[rare_pool]):
+        smallest = 1 if rare_pool == 0 else 0
+        for pool in range(pools):
+            if pool != rare_pool and level_work.pools[pool, N] < level_work.pools[smallest, N]:
+                smallest = pool
+        for level in each(level_count):
+            labels[level] = either(labels[level] == smallest, rare_pool, labels[level])
+        pools, rare_pool = _sum_pools(labels, rare_pool, level_work)
     return pools
+
+
+@helper
+def _sum_pools(labels: Array, rare_label: int, level_work: LevelWork) -> tuple[int, int]:
+    """Make a pool of the levels of each label. Returns how many there are, and the rare one."""
+    numbers = level_work.numbers[: len(labels) + 1]
+    pools = renumber(labels, numbers)
+    sum_by_label(level_work.pools[:pools], level_work.cells, labels)
+    for pool in each(pools):
+        level_work.pool_sizes[pool] = 1
+    rare_pool = numbers[rare_label]
+    if rare_pool != UNUSED:
+        level_work.pool_sizes[rare_pool] += len(labels) - pools
+    return pools, rare_pool
 
 
 @helper
@@ -167,19 +166,14 @@ def _one_against_rest(
 
     Each pool is one level here. The best is group 0, unless it is missing, which always comes last.
     """
-    best_gain = -math.inf
-    best_pool = -1
-    for pool in range(pools):
-        if may_split_off(params, node, level_work.pools[pool], 0, work):
-            gain = split_gain(params.layout, node, level_work.pools[pool], work)
-            if gain > best_gain + node.tolerance:
-                best_gain = gain
-                best_pool = pool
+    score_sides(params, node, level_work.pools[:pools], level_work.gains, work)
+    best_pool, _ = best_side(node, level_work.gains[:pools], -math.inf)
     if best_pool < 0:
         return False
     best_group = 1 if level_work.keys[best_pool] == MISSING else 0
-    for pool in range(pools):
-        level_work.pool_group[pool] = best_group if pool == best_pool else 1 - best_group
+    for pool in each(pools):
+        level_work.pool_group[pool] = 1 - best_group
+    level_work.pool_group[best_pool] = best_group
     return True
 
 
@@ -214,7 +208,7 @@ def _divide_pools(
         may_divide = params.categorical == GROUPED and len(members) > 1 and divisions_left > 0
         subset_size = 0
         if is_first or may_divide:
-            sum_pools(work.cells[WHOLE], members, level_work)
+            sum_members(work.cells[WHOLE], level_work.pools, members)
             part = node_stats(params.layout, work.cells[WHOLE], node.shape, work)
             subset_size, gain = best_subset(params, part, members, work, level_work)
             if is_first:
@@ -231,8 +225,8 @@ def _divide_pools(
         elif is_first:
             return False
         else:
-            for pool in members:
-                level_work.pool_group[pool] = start
+            for i in each(len(members)):
+                level_work.pool_group[members[i]] = start
             start = end
             stacked -= 1
     return True
@@ -262,18 +256,11 @@ def _number_branches(
     Each level's entry in `level_work.branch` changes from its pool to its branch, and the branches'
     cells are summed in `work.groups`. The two groups of "one_vs_rest" keep the numbers they have.
     """
-    is_numbered = params.categorical == ONE_VS_REST
-    branch_of_group = level_work.group_branch
-    branches = 2 if is_numbered else 0
-    for group in range(pools):
-        branch_of_group[group] = group if is_numbered else -1
-        clear(work.groups[group])
-    for level in range(level_count):
-        group = level_work.pool_group[level_work.branch[level]]
-        if branch_of_group[group] < 0:
-            branch_of_group[group] = branches
-            branches += 1
-        branch = branch_of_group[group]
-        level_work.branch[level] = branch
-        add_scaled(work.groups[branch], work.groups[branch], 1.0, level_work.cells[level])
+    labels = level_work.branch[:level_count]
+    for level in each(level_count):
+        labels[level] = level_work.pool_group[labels[level]]
+    branches = 2
+    if params.categorical != ONE_VS_REST:
+        branches = renumber(labels, level_work.numbers[:pools])
+    sum_by_label(work.groups[:branches], level_work.cells, labels)
     return branches

@@ -21,7 +21,7 @@ from frametree.engines.ranks import Bins
 from frametree.runtime.primitives import Array
 from frametree.runtime.stretches import runs
 from frametree.search.cuts import store_sides
-from frametree.search.evidence import chi_square_evidence, gain_needed_for
+from frametree.search.evidence import chi_square_evidence, cut_evidence, gain_needed_for
 from frametree.search.exhaustive import Cuts, best_cuts, bin_bounds
 from frametree.search.offers import offer_cut, offer_levels, tie_width
 from frametree.search.params import BY_P_VALUE, SearchParams
@@ -198,12 +198,13 @@ class _Search:
         gain_bounds[~is_due] = -np.inf
         for i, columns in enumerate(np.argsort(-gain_bounds, kind="stable").tolist()):
             for column in columns:
-                if not self._may_reach_bar(i, float(gain_bounds[i, column])):
+                gain_bound = float(gain_bounds[i, column])
+                if not self._may_reach_bar(i, gain_bound):
                     break
-                if column in self.cuts:
-                    self._offer_cut(i, column)
-                else:
+                if column in self.levels:
                     self._offer_levels(i, column)
+                elif self._may_reach_bar(i, gain_bound, int(self.rows.cuts[column])):
+                    self._offer_cut(i, column)
 
     def _level_gain_bounds(self, table: ByValue) -> Array:
         """The most that a grouping of each node's levels can gain."""
@@ -215,8 +216,11 @@ class _Search:
         gain_bounds[np.diff(table.starts) < 2] = -np.inf
         return gain_bounds
 
-    def _may_reach_bar(self, i: int, gain_bound: float) -> bool:
-        """Whether a split of the i-th node that gains at most so much can tie with its bar."""
+    def _may_reach_bar(self, i: int, gain_bound: float, cuts: int | None = None) -> bool:
+        """Whether a split of the i-th node that gains at most so much can tie with its bar.
+
+        If it is known to be the best of so many `cuts`, its evidence is corrected for them.
+        """
         if not gain_bound > -math.inf:
             return False
         node = self.nodes[i]
@@ -224,7 +228,10 @@ class _Search:
         best_score = gain_bound + 2 * node.tolerance
         if self.params.select == BY_P_VALUE:
             statistic = plain_statistic(self.params.layout, node, best_score)
-            best_score = chi_square_evidence(statistic, node.dof)
+            if cuts is None:
+                best_score = chi_square_evidence(statistic, node.dof)
+            else:
+                best_score = cut_evidence(self.params, node, statistic, cuts, False)
         return best_score >= bar - 2 * tie_width(self.params, node, bar)
 
     def _offer_cut(self, i: int, column: int) -> None:

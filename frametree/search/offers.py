@@ -13,6 +13,7 @@ import math
 from frametree.frames.keys import MISSING
 from frametree.nodes import partition as p
 from frametree.nodes.tree import NONE
+from frametree.runtime.elementwise import each
 from frametree.runtime.jit import helper, inlined
 from frametree.runtime.primitives import Array
 from frametree.search.cuts import NO_SIDE, copy_cell
@@ -116,13 +117,14 @@ def offer_levels(
     splits.pools[slot] = pools
     splits.pools_statistic[slot] = pools_statistic
     test = splits.table.tests[slot]
-    for level in range(level_count):
-        if level_work.keys[level] == MISSING:
-            test[p.ON_MISSING] = level_work.branch[level]
-        else:
-            splits.table.levels[test[p.END_LEVEL]] = level_work.keys[level]
-            splits.table.branch[test[p.END_LEVEL]] = level_work.branch[level]
-            test[p.END_LEVEL] += 1
+    listed = level_count
+    if level_work.keys[level_count - 1] == MISSING:
+        listed -= 1
+        test[p.ON_MISSING] = level_work.branch[listed]
+    for level in each(listed):
+        splits.table.levels[test[p.FIRST_LEVEL] + level] = level_work.keys[level]
+        splits.table.branch[test[p.FIRST_LEVEL] + level] = level_work.branch[level]
+    test[p.END_LEVEL] = test[p.FIRST_LEVEL] + listed
 
 
 @inlined

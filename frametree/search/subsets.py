@@ -13,14 +13,21 @@ tried too.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from frametree.runtime.elementwise import each, larger, smaller, summed
 from frametree.runtime.jit import helper, inlined
-from frametree.runtime.primitives import Array, add_scaled, clear
-from frametree.runtime.sorting import SortSpace, make_sort_space, sort_by_key
-from frametree.search.admissible import may_split_off
+from frametree.runtime.primitives import Array, clear
+from frametree.runtime.sorting import SortSpace, make_sort_space
+from frametree.search.cell_lists import (
+    reflect,
+    score_sides,
+    sort_members,
+    sum_members,
+    sum_prefixes,
+)
 from frametree.search.cuts import store_sides
 from frametree.search.params import SearchParams
 from frametree.targets.cells import AXIS, LEFT, NEXT_AXIS, OUTCOMES, Layout, NodeStats, W, Work
@@ -28,7 +35,6 @@ from frametree.targets.kernels import (
     deviation,
     dimensions,
     gain_is_fall,
-    split_gain,
     value,
     value_unit,
 )
@@ -55,9 +61,10 @@ class LevelWork(NamedTuple):
         pools: Shape (pools, width). The cell of each pool.
         pool_sizes: The number of levels in each pool.
         pool_group: A label for each pool, which those of one group share.
-        group_branch: The branch for each such label.
+        numbers: The number that each label of a pool or a group is given.
         members: The pools' numbers, in an order that keeps each group together.
         part_ends: A stack of the positions in `members` at which unfinished parts end.
+        sides, gains: The cell of each subset of pools that is being tried, and its gain.
         sort_keys, sort: Space to sort the pools.
     """
 
@@ -67,9 +74,11 @@ class LevelWork(NamedTuple):
     pools: Array
     pool_sizes: Array
     pool_group: Array
-    group_branch: Array
+    numbers: Array
     members: Array
     part_ends: Array
+    sides: Array
+    gains: Array
     sort_keys: Array
     sort: SortSpace
 
@@ -77,6 +86,7 @@ class LevelWork(NamedTuple):
 def make_level_work(layout: Layout, levels: int) -> LevelWork:
     """Scratch space for a column with up to so many levels, besides missing."""
     size = levels + 2
+    subsets = max(size, 2 ** (min(size, _MOST_POOLS_FOR_ALL_SUBSETS) - 1))
     return LevelWork(
         cells=np.zeros((size, layout.width)),
         keys=np.empty(size, np.int64),
@@ -84,20 +94,29 @@ def make_level_work(layout: Layout, levels: int) -> LevelWork:
         pools=np.zeros((size, layout.width)),
         pool_sizes=np.empty(size, np.int64),
         pool_group=np.empty(size, np.int64),
-        group_branch=np.empty(size, np.int64),
+        numbers=np.empty(size, np.int64),
         members=np.empty(size, np.int32),
         part_ends=np.empty(size, np.int64),
+        sides=np.empty((subsets, layout.width)),
+        gains=np.empty(subsets),
         sort_keys=np.empty(size, np.int64),
         sort=make_sort_space(size),
     )
 
 
 @inlined
-def sum_pools(out: Array, members: Array, level_work: LevelWork) -> None:
-    """Put the sum of these pools' cells in `out`."""
-    clear(out)
-    for pool in members:
-        add_scaled(out, out, 1.0, level_work.pools[pool])
+def best_side(node: NodeStats, gains: Array, gain_to_beat: float) -> tuple[int, float]:
+    """The position of the best gain, or -1 if none beats the one given; and that gain.
+
+    The earlier one wins a tie.
+    """
+    best = -1
+    best_gain = gain_to_beat
+    for i in range(len(gains)):
+        if gains[i] > best_gain + node.tolerance:
+            best = i
+            best_gain = gains[i]
+    return best, best_gain
 
 
 @helper
@@ -115,22 +134,18 @@ def best_subset(
     for pool in members:
         levels += level_work.pool_sizes[pool]
 
-    best_gain = -math.inf
-    best_size = 0
-    best_unconstrained_gain = -math.inf
-    left = work.cells[LEFT]
-    clear(left)
+    prefixes = level_work.sides[: len(members) - 1]
+    gains = level_work.gains[: len(prefixes)]
+    sum_prefixes(prefixes, level_work.pools, members, work)
+    best_unconstrained_gain = score_sides(params, node, prefixes, gains, work)
     left_levels = 0
-    for last in range(len(members) - 1):
-        add_scaled(left, left, 1.0, level_work.pools[members[last]])
+    for last in range(len(prefixes)):
         left_levels += level_work.pool_sizes[members[last]]
-        gain = split_gain(layout, node, left, work)
-        best_unconstrained_gain = max(best_unconstrained_gain, gain)
-        is_better = gain > best_gain + node.tolerance
-        can_be_listed = min(left_levels, levels - left_levels) <= params.most_listed
-        if is_better and can_be_listed and may_split_off(params, node, left, 0, work):
-            best_gain = gain
-            best_size = last + 1
+        is_too_long_to_list = params.most_listed < left_levels < levels - params.most_listed
+        if is_too_long_to_list:
+            gains[last] = -math.inf
+    best_last, best_gain = best_side(node, gains, -math.inf)
+    best_size = best_last + 1
 
     best_is_a_prefix = node.dof == 1 and gain_is_fall(layout)
     best_prefix_is_admissible = best_gain >= best_unconstrained_gain - node.tolerance
@@ -139,8 +154,8 @@ def best_subset(
         best_size, best_gain = _try_all_subsets(
             params, node, members, best_size, best_gain, work, level_work
         )
-    sum_pools(left, members[:best_size], level_work)
-    store_sides(node, left, work)
+    sum_members(work.cells[LEFT], level_work.pools, members[:best_size])
+    store_sides(node, work.cells[LEFT], work)
     return best_size, best_gain
 
 
@@ -157,26 +172,20 @@ def _try_all_subsets(
     """Move the best subset to the front of `members`, and return its size and gain.
 
     The best prefix stays unless a subset beats it. A subset is an integer, with bit i set if it has
-    `members[i]`. They are visited in the order of a Gray code, in which each differs from the last
-    by one pool, so each takes one addition. The last pool is never in the subset, as a subset and
-    its complement are the same split.
+    `members[i]`. They are listed in the order of the reflected Gray code, so that each takes one
+    addition. The last pool is never in the subset, as a subset and its complement are the same
+    split.
     """
-    best_gain = prefix_gain
-    best_bits = (1 << prefix_size) - 1
-    bits = 0
-    left = work.cells[LEFT]
-    clear(left)
-    for step in range(1, 1 << (len(members) - 1)):
-        moved = 0  # a Gray code flips the bit that is the lowest one set in the step's number
-        while not _has_bit(step, moved):
-            moved += 1
-        bits ^= 1 << moved
-        sign = 1.0 if _has_bit(bits, moved) else -1.0
-        add_scaled(left, left, sign, level_work.pools[members[moved]])
-        gain = split_gain(params.layout, node, left, work)
-        if gain > best_gain + node.tolerance and may_split_off(params, node, left, 0, work):
-            best_gain = gain
-            best_bits = bits
+    subsets = level_work.sides[: 1 << (len(members) - 1)]
+    clear(subsets[0])  # the empty one
+    for i in range(len(members) - 1):
+        reflect(subsets, 1 << i, level_work.pools[members[i]])
+    gains = level_work.gains[: len(subsets) - 1]
+    score_sides(params, node, subsets[1:], gains, work)
+    best, best_gain = best_side(node, gains, prefix_gain)
+    place = best + 1
+    gray_code = place ^ (place >> 1)
+    best_bits = gray_code if place else (1 << prefix_size) - 1
 
     size = 0
     for i in range(len(members)):
@@ -207,23 +216,23 @@ def _sort_pools(
             for _ in range(_POWER_STEPS):
                 _power_step(layout, total, members, level_work.pools, axis, work.cells[NEXT_AXIS])
 
-    for i in range(len(members)):
-        cell = level_work.pools[members[i]]
-        position = 0.0
+    for i in each(len(members)):
+        cell = level_work.pools[members[i]].T
+        position: Any = 0.0
         if has_axis:
             position = _project(layout, total, cell, axis)
         elif node.loss > 0:
             position = value(layout, cell, OUTCOMES) - value(layout, total, OUTCOMES)
             position /= value_unit(layout, node)
         # Rounded, so that the last bits of a sum cannot reorder equal levels.
-        position = min(max(position, -_FURTHEST_POSITION), _FURTHEST_POSITION)
-        rounded = int(math.floor(position * _POSITION_STEPS + _ROUNDING_OFFSET))
-        level_work.sort_keys[i] = rounded * _POOL_NUMBERS + int(members[i])
-    sort_by_key(level_work.sort_keys[: len(members)], members, level_work.sort)
+        position = smaller(larger(position, -_FURTHEST_POSITION), _FURTHEST_POSITION)
+        rounded = np.int64(np.floor(position * _POSITION_STEPS + _ROUNDING_OFFSET))
+        level_work.sort_keys[i] = rounded * _POOL_NUMBERS + members[i]
+    sort_members(level_work.sort_keys[: len(members)], members, level_work.sort)
 
 
 @helper
-def _project(layout: Layout, total: Array, cell: Array, axis: Array) -> float:
+def _project(layout: Layout, total: Array, cell: Array, axis: Array) -> Any:
     """The dot product of the axis with a cell's deviations from its node."""
     position = 0.0
     for k in range(dimensions(layout)):
@@ -243,11 +252,11 @@ def _power_step(
     count = dimensions(layout)
     for k in range(count):
         product[k] = 0.0
-    for pool in members:
-        position = _project(layout, total, pools[pool], axis)
-        share = pools[pool, W] / total[W]
+    for i in each(len(members)):
+        cell = pools[members[i]].T
+        pull = cell[W] / total[W] * _project(layout, total, cell, axis)
         for k in range(count):
-            product[k] += share * position * deviation(layout, total, pools[pool], k)
+            product[k] += summed(pull * deviation(layout, total, cell, k))
     squared_length = 0.0
     for k in range(count):
         squared_length += product[k] * product[k]

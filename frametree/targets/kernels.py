@@ -14,7 +14,8 @@ from typing import Any
 
 import numpy as np
 
-from frametree.runtime.jit import helper, inlined
+from frametree.runtime.elementwise import FEWEST_AT_ONCE
+from frametree.runtime.jit import compiled_as, helper, inlined
 from frametree.runtime.primitives import Array, add_scaled
 from frametree.targets.cells import (
     EFFECT,
@@ -95,10 +96,21 @@ def groups_gain(layout: Layout, node: NodeStats, groups: Array, work: Work) -> f
     """The gain of splitting the node into `groups`: (branches, slots)."""
     if layout.kind == EFFECT:
         return float(effect.groups_gain(layout, node.total, groups, work.matrices))
-    gain = node.loss
+    return node.loss - _summed_loss(layout, groups, node.total, work)
+
+
+def _summed_loss(layout: Layout, groups: Array, total: Array, work: Work) -> float:
+    if len(groups) < FEWEST_AT_ONCE:
+        return _summed_loss_in_turn(layout, groups, total, work)
+    return float(losses(layout, groups.T, total[:, None]).sum())
+
+
+@compiled_as(_summed_loss)
+def _summed_loss_in_turn(layout: Layout, groups: Array, total: Array, work: Work) -> float:
+    summed_loss = 0.0
     for group in range(len(groups)):
-        gain -= loss(layout, groups[group], node.total, work)
-    return gain
+        summed_loss += loss(layout, groups[group], total, work)
+    return summed_loss
 
 
 # The same for many cells at once, each a column of a (slots, cells) array
@@ -186,12 +198,12 @@ def dimensions(layout: Layout) -> int:
 
 
 @helper
-def deviation(layout: Layout, total: Array, cell: Array, dimension: int) -> float:
+def deviation(layout: Layout, total: Array, cell: Array, dimension: int) -> Any:
     """How far a cell lies from its node in one of several `dimensions`."""
     if layout.kind == EFFECT:
         return effect.deviation(layout, total, cell, dimension)
     slot = OUTCOMES + dimension
-    return float(cell[slot] / cell[W] - total[slot] / total[W])
+    return cell[slot] / cell[W] - total[slot] / total[W]
 
 
 @inlined

@@ -126,7 +126,7 @@ def first_effect(layout: Layout, cell: Array) -> Any:
 
 
 @helper
-def deviation(layout: Layout, total: Array, cell: Array, arm: int) -> float:
+def deviation(layout: Layout, total: Array, cell: Array, arm: int) -> Any:
     """How much better an arm does in a cell than in its node, beside the other arms.
 
     It is scaled so that chance moves each arm's alike, and is in standard deviations of the node.
@@ -139,7 +139,7 @@ def deviation(layout: Layout, total: Array, cell: Array, arm: int) -> float:
         expected_sum += _arm_sum(layout, cell, W, other) * other_mean
     baseline = (cell[SUM] - expected_sum) / cell[W]
     scale = math.sqrt(node_weight / max(total[SQUARES], TINY))
-    return float((mean - node_mean - baseline) * (weight > 0) * scale)
+    return (mean - node_mean - baseline) * (weight > 0) * scale
 
 
 @helper
