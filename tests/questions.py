@@ -17,6 +17,7 @@ KINDS = {
     "monotone classes": ("bought", {"monotone": {"x": 1, "z": -1}, "positive": "yes"}),
     "monotone rate": ("claims", {"monotone": {"x": 1, "z": -1}, "exposure": "years"}),
     "monotone effect": ("spend", {"monotone": {"z": -1}, "treatment": "arm", "control": "old"}),
+    "quantiles": ("spend", {"quantiles": [0.5, 0.9]}),
     "costs": ("bought", {"costs": {"yes": 3}}),
 }
 FEATURES = ["x", "z", "small", "group"]

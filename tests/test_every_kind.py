@@ -25,11 +25,12 @@ QUICK = {
     "fit_id3": {"max_depth": 2},
 }
 SHOWN = ["exposure", "trials", "survival", "effect", "class effect", "monotone classes", "costs"]
-SHOWN.append("best arm")
+SHOWN += ["best arm", "quantiles"]
 WORDS = {"exposure": "claims per years", "trials": "orders per visits", "effect": "effect"}
 WORDS["class effect"] = "effect"
 WORDS["survival"] = "risk"
 WORDS["best arm"] = "best"
+WORDS["quantiles"] = "q90"
 
 
 def draw(figure):
@@ -88,7 +89,7 @@ def test_a_function_answers_or_gives_the_reason(case, name):
         refusal = "Use rules"
     elif name in ("survival", "plot_survival") and kind != "survival":
         refusal = "no survival curves"
-    elif name == "fit_id3" and kind in ("exposure", "trials", "survival", "effect"):
+    elif name == "fit_id3" and kind in ("exposure", "trials", "survival", "effect", "quantiles"):
         refusal = "needs a numeric target|two classes"
     else:
         found = function(*taken, **more)
