@@ -1,4 +1,4 @@
-"""The shortcuts of the group-by engine, brought within reach of small frames: none changes a tree."""
+"""The shortcuts of the group-by engine, brought within reach of small frames, change no tree."""
 
 import numpy as np
 import polars as pl
