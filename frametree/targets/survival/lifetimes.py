@@ -16,7 +16,7 @@ from frametree.runtime.primitives import Array
 from frametree.targets.survival.life_table import LifeTable, sums_by_key
 
 _MOST_EXACT = 2**16
-_MOST_ROUNDED = 2**13
+_MOST_ROUNDED = 2**12
 
 
 class Lifetimes(NamedTuple):
