@@ -96,7 +96,9 @@ def test_nodes_have_the_figures_of_their_rows(case):
         assert line["follow_up"] == part["months"].max()
         if not line["is_leaf"]:
             branches = [censored(rows[node]) for node in tree.filter(parent=line["node"])["node"]]
-            assert line["p_value"] == pytest.approx(stats.logrank(*branches).pvalue, rel=1e-9, abs=0)
+            assert line["p_value"] == pytest.approx(
+                stats.logrank(*branches).pvalue, rel=1e-9, abs=0
+            )
     assert tree["median_duration"].null_count()
 
 
