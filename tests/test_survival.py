@@ -143,6 +143,11 @@ def test_a_risk_of_none_or_all_has_an_exact_interval(left):
     assert line.select("ci_low", "ci_high").row(0) == pytest.approx(exact.proportion_ci())
 
 
+def test_a_curve_that_falls_to_zero_on_its_last_row_is_not_sure_of_it():
+    data = pl.DataFrame({"x": 0, "months": [1, 1, *[2] * 7, 12], "left": [1, 1, *[0] * 7, 1]})
+    assert ft.rules(fit(data))["ci_low"][0] == pytest.approx(0.025**0.8)
+
+
 def test_a_split_of_many_branches_has_the_log_rank_test_of_them_all(monkeypatch):
     from statsmodels.duration.survfunc import survdiff
 
@@ -233,6 +238,7 @@ def test_units_widen_the_intervals_and_weaken_the_test():
 def test_a_leaf_that_was_not_watched_until_the_horizon_says_so():
     data = customers()
     tree = ft.regrow(data, fit(data), feature="joined", at=dt.date(2024, 10, 1), max_depth=1)
+    assert tree["p_adjusted"][0] == pytest.approx(tree["p_value"][0])
     recent = tree.row(2, named=True)
     assert (recent["follow_up"], recent["at_risk"], recent["information"]) == (3, 0, 0)
     hazard_to_come = np.diff(nelson_aalen(data)(pl.DataFrame({"months": [3, 12]})))[0]
@@ -322,8 +328,8 @@ def test_timedeltas_are_days(tmp_path):
     [
         ("tenure_months", 22, 0, 12),
         ("daysActive", 800, 0, 365),
-        ("time", 800, 0, 500),
-        ("time", 0.5, 0, 0.3),
+        ("time", 800, 0, 300),
+        ("time", 0.5, 0, 0.2),
         ("time", 100, 80, 100),
         ("time", 97, 80, 84.39),
     ],

@@ -134,7 +134,8 @@ def _grown_at(
             start = start._replace(split=split)
         grown = grow(rows, plan, start)
         subtree = assemble(grown._replace(depth=grown.depth - depth), plan, forced=is_forced)
-        if options.max_p is not None and not options.adjust:  # pruning reads the plain p-values
+        prunes_by_plain_tests = options.max_p is not None and not options.adjust
+        if prunes_by_plain_tests or at is not None:  # the user's own split keeps its plain test
             subtree = completed(subtree, rows, plan, grown)
 
     if is_forced and len(subtree) == 1:

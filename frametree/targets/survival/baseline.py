@@ -11,7 +11,8 @@ import numpy as np
 from frametree.runtime.primitives import Array
 from frametree.targets.survival.life_table import LifeTable
 
-_MOST_POINTS = 32
+_POINTS_BY_RANK = 32
+_POINTS_BY_TIME = 8  # for a long tail with few events
 _DIGITS = 6  # so that the order of a sum does not show
 
 
@@ -23,11 +24,12 @@ class Baseline(NamedTuple):
 
     @staticmethod
     def of(table: LifeTable) -> "Baseline":
-        """Its points are evenly spaced among the times with events."""
+        """Its points are evenly spaced among the times with events, and then in time."""
         with_events = np.flatnonzero(table.events)
-        count = min(len(with_events), _MOST_POINTS)
+        count = min(len(with_events), _POINTS_BY_RANK)
         spaced = with_events[np.linspace(0, len(with_events) - 1, count).round().astype(int)]
-        lines = np.union1d(spaced, [len(table.time) - 1])
+        even_times = np.linspace(0, table.time[-1], _POINTS_BY_TIME)
+        lines = np.union1d(spaced, table.time.searchsorted(even_times))
         points = {0.0: 0.0}
         points |= {float(table.time[k]): _rounded(table.cumulative_hazard[k]) for k in lines}
         return Baseline(tuple(points), tuple(points.values()))

@@ -14,7 +14,7 @@ _ROUND_IN_A_UNIT = {
     "month": (1, 2, 3, 6, 12, 18, 24, 36, 48, 60, 120, 240),
 }
 _ROUND_DIGITS = (1, 2, 3, 5, 10)
-_NEAR = 1.5  # a time within this factor of another is near it
+_NEAR = 2  # a time within this factor of another is near it
 _EVENTS_BEFORE = 0.25  # the share of the events that the horizon should come after
 
 
@@ -41,8 +41,14 @@ def default_horizon(table: LifeTable, unit: str | None) -> float:
         low = max(earliest, aim / _NEAR)
         high = min(table.time[-1], aim * _NEAR)
         if near := [time for time in round_times if low <= time <= high]:
-            return float(min(near, key=lambda time: abs(math.log(time / aim))))
+            return float(min(near, key=lambda time: _distance(time, aim)))
     return float(aim)
+
+
+def _distance(time: float, aim: float) -> float:
+    """A later time counts as twice as far, as fewer rows were watched until then."""
+    log_ratio = math.log(time / aim)
+    return max(2 * log_ratio, -log_ratio)
 
 
 def _quantile(table: LifeTable, weights: Array, share: float) -> float:

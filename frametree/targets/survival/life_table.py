@@ -114,16 +114,16 @@ class LifeTable:
         """The weight of uncensored rows whose plain share would be as precise as `survival`.
 
         That is Cutler and Ederer's (1958) effective sample size, S (1 - S) over the variance of S
-        by Greenwood's (1926) formula. Before the first event it is the weight at risk, and where
-        the curve falls to zero it stays as it was.
+        by Greenwood's (1926) formula. That has no value at 1 or at 0. There it is the weight
+        of uncensored rows that would leave as many at risk.
         """
         with np.errstate(all="ignore"):
             relative_variance = (self.events / self.at_risk / self.survivors).cumsum()
             sizes = (1 - self.survival) / self.survival / relative_variance
         sizes = np.where(self.survival == 1, self.at_risk, sizes)
         if self.survival[-1] == 0:
-            is_first_event = not self.events[:-1].any()
-            sizes[-1] = self.at_risk[-1] if is_first_event else sizes[-2]
+            survival_until_then = self.survival[-2] if len(sizes) > 1 else 1
+            sizes[-1] = self.at_risk[-1] / survival_until_then
         return sizes
 
     @property

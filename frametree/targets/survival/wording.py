@@ -74,7 +74,7 @@ class SurvivalWording(Wording):
         name = self.target.options.duration
         return Timeline(
             time_name=f"{name} (days)" if self.target.has_timedeltas else name,
-            share_name=f"share without {self.target.name}",
+            share_name=f"still without {self.target.name}",
             horizon=self.target.horizon,
         )
 
@@ -134,7 +134,8 @@ class SurvivalWording(Wording):
     def explanation(self) -> str:
         return (
             f"Risk is the chance of {self.event_name}. A row that was watched for less time, "
-            "with no event, counts for as long as it was watched."
+            "with no event, counts for as long as it was watched. A hazard of 2x means that events "
+            "come twice as fast as among all the rows."
         )
 
     def limits(self, of_rows: Range) -> Range:

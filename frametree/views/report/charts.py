@@ -5,10 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from frametree.analysis.review import CONFIDENCE
 from frametree.frames.words import counted
+from frametree.targets.forms import Timeline
 from frametree.views.class_colors import classes_in_key
+from frametree.views.curves.steps import USUAL_CURVES, spread_over, steps_of
 from frametree.views.drawing.scale import Scale, scale_for
 from frametree.views.gains.curve import GainsCurve, gains_curve
+from frametree.views.palette import HUES
 from frametree.views.report.markup import Html, tag, wrapping
 from frametree.views.report.subject import Subject
 
@@ -45,9 +49,10 @@ class _Chart:
     def add(self, name: str, *parts: Any, **places: float) -> None:
         self.marks.append(tag(name, *parts, **{key: f"{at:.1f}" for key, at in places.items()}))
 
-    def line(self, kind: str, x: Any, y: Any) -> None:
+    def line(self, kind: str, x: Any, y: Any, **attributes: str) -> None:
         points = (f"{self.across(a):.0f},{self.down(b):.0f}" for a, b in zip(x, y, strict=True))
-        self.marks.append(tag(f"polyline.{kind}", points=" ".join(dict.fromkeys(points))))
+        corners = " ".join(dict.fromkeys(points))
+        self.marks.append(tag(f"polyline.{kind}", points=corners, **attributes))
 
     def figure(self, title: str, up: str, along: str, *caption: Any) -> Html:
         box = f"0 0 {_WIDTH} {_HEIGHT}"
@@ -61,6 +66,8 @@ def charts(about: Subject) -> Html:
         return Html()
     measure = about.measure
     figures = [_gains(about) if measure.is_averaged else _misses(about)]
+    if about.wording.timeline is not None:
+        figures.insert(0, _survival(about, about.wording.timeline))
     if about.is_checked and not measure.is_stacked:
         figures.append(_expected_and_found(about))
     return tag("div.charts", figures)
@@ -122,6 +129,32 @@ def _gains(about: Subject) -> Html:
         captured,
         f"Share of {about.the(about.checking_rows, about.size_name)}, highest segments first",
         caption,
+    )
+
+
+def _survival(about: Subject, timeline: Timeline) -> Html:
+    """The curves of some segments, from the highest risk to the lowest, in the checking rows."""
+    tally = about.review.tally
+    curves = about.tree.target.measures.curves(tally, tally.n, CONFIDENCE)
+    numbers = {s.node: s.number for s in about.findings.segments if s.node in curves}
+    nodes = spread_over(list(numbers), USUAL_CURVES)[::-1]
+    if not nodes:
+        return Html()
+    longest = max(timeline.horizon, *(curves[node].end for node in nodes))
+    chart = _Chart(scale_for(np.array([0, longest]), in_percent=False, steps=6), _SHARES)
+    chart.line("guide", [timeline.horizon] * 2, [0, 1])
+    swatches: list[Html] = []
+    for node, hue in zip(nodes, HUES, strict=False):
+        steps = steps_of(curves[node])
+        tone = f"--tone: {hue}"
+        chart.line("curve", steps.time, steps.survival, style=tone)
+        swatches.insert(0, tag("span", tag("i", style=tone), f"Segment {numbers[node]}"))
+    caption = "The faster a curve falls, the sooner its events come. Risk is read at the dashes. "
+    if len(nodes) < len(numbers):
+        caption += "Only some segments are drawn. "
+    up = f"Share of {about.the(about.checking_rows)} {timeline.share_name}"
+    return chart.figure(
+        "Survival by segment", up, timeline.time_name, caption, tag("span.key", swatches)
     )
 
 
