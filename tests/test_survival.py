@@ -99,7 +99,7 @@ def test_nodes_have_the_figures_of_their_rows(case):
             assert line["p_value"] == pytest.approx(
                 stats.logrank(*branches).pvalue, rel=1e-9, abs=0
             )
-    assert tree["median_duration"].null_count()
+    assert fit(data.filter(pl.col("joined") > dt.date(2023, 12, 1)))["median_duration"].null_count()
 
 
 @pytest.mark.parametrize("library", [pl.DataFrame, pl.DataFrame.to_pandas])
@@ -177,9 +177,9 @@ def test_the_cut_is_the_best_by_the_weighted_log_rank_scores_of_its_node():
         assert tree["threshold"][node + 1] == part["x"].sort()[int(gains.argmax())]
 
 
-@pytest.mark.parametrize("shape", [0.5, 2])
+@pytest.mark.parametrize("shape", [0.5, 3])
 def test_the_date_of_joining_is_no_effect_even_beside_a_strong_one(shape):
-    tree = fit(customers(20_000, ratio=4, shape=shape, whole_months=False))
+    tree = fit(customers(20_000, ratio=3, shape=shape, whole_months=False))
     assert tree["split_feature"].drop_nulls().to_list() == ["plan", "calls"]
     assert model_of(tree)["options"]["time"] is None
 
@@ -369,6 +369,11 @@ def first_is(value):
 def test_refusals_name_the_cause(change, options, message):
     with pytest.raises(ft.FrametreeError, match=message):
         fit(customers(200).with_columns(change), **options)
+
+
+def test_quantiles_are_refused():
+    with pytest.raises(ft.OptionError, match="quantiles"):
+        fit(customers(200), quantiles=[0.5])
 
 
 def test_a_damaged_baseline_is_refused(case):

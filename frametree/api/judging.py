@@ -57,6 +57,7 @@ def evaluate(
         and `observed_rate`, and the node's errors, with `weighted_by` if there are weights.
         `costs` adds the mean `cost`. A rate has `deviance`, `relative_deviance`, `events` and
         `expected`; an effect has `effect`, `predicted_effect`, `r_loss` and `r_loss_saved`.
+        A survival tree has `concordance`, and then the measures of a rate.
         `quantiles` add the share of rows at or under each, such as `coverage_q90`. With
         `quantile` the measures are `pinball_loss`, `coverage`, `mae` and `pinball_loss_saved`.
     """

@@ -7,25 +7,27 @@ a node sorts its span by branch, so that the children's spans lie within their p
 import copy
 from abc import abstractmethod
 from dataclasses import replace
+from functools import cached_property, reduce
 from typing import Any, Self
 
 import numpy as np
 
-from frametree.engines.lines import summed
+from frametree.engines.lines import merge_lines, summed
 from frametree.engines.rows import GROUPS, ORDERED, Rows, UnitTally, pair_count
 from frametree.engines.sums import with_missing_last
 from frametree.nodes.partition import SplitTable, no_splits
 from frametree.prepare.plan import Block
 from frametree.prepare.units import Units
 from frametree.runtime.primitives import Array
-from frametree.runtime.stretches import in_pieces, span_sizes, stretches
-from frametree.runtime.workers import Workers
+from frametree.runtime.stretches import in_pieces, runs, span_sizes, stretches
+from frametree.runtime.workers import SERIAL, Workers, is_worth_threads
 from frametree.targets.group_by import Lines, LinesOf
 from frametree.targets.scores import Scores
 
 # Rows are tallied by pair in chunks, whose cells hold about so many sums in all.
 _PAIR_CHUNK_SUMS = 2**18
 _FEWEST_PAIR_CHUNK_ROWS = 4096
+_ROWS_A_RUN = 2**16
 _PAIR_CHUNKS_AT_ONCE = 32
 
 
@@ -132,24 +134,48 @@ class BlockRows(Rows):
         return tallies
 
     def rescore(self, nodes: Array) -> None:
-        self.use_norms(nodes, self.norms(nodes))
+        def rescore_node(node: int) -> None:
+            rows, codes = self._rows_and_codes(node)
+            self.block.response.y[rows] = self.scores.rescored(codes, self._norm_of(rows, codes))
+
+        is_shared = is_worth_threads(span_sizes(self.spans[nodes]).mean())
+        (self.workers if is_shared else SERIAL).map(rescore_node, nodes.tolist())
 
     def norms(self, nodes: Array) -> list[Any]:
-        """`Scores.norm_of` each node's rows."""
-        response = self.block.response
-        return [self.scores.norm_of(response, self.rows_of(node)) for node in nodes]
+        """The first half of `rescore`, for a shard: the norm of its rows of each node."""
+        return [self._norm_of(*self._rows_and_codes(node)) for node in nodes]
 
     def use_norms(self, nodes: Array, norms: list[Any]) -> None:
-        """Score each node's rows against its norm, which may be that of more rows than these."""
+        """The second half, given the norms of all the shards."""
         for node, norm in zip(nodes, norms, strict=True):
-            self.scores.rescore(self.block.response, self.rows_of(node), norm)
+            rows, codes = self._rows_and_codes(node)
+            self.block.response.y[rows] = self.scores.rescored(codes, norm)
+
+    @cached_property
+    def _score_codes(self) -> Array:
+        return self.scores.codes_of(self.block.response)
+
+    def _rows_and_codes(self, node: int) -> tuple[Array, Array]:
+        """Both as the integers that NumPy indexes with, or it would convert them at each use."""
+        rows = self.rows_of(node).astype(np.intp)
+        return rows, self._score_codes.take(rows).astype(np.intp)
+
+    def _norm_of(self, rows: Array, codes: Array) -> Any:
+        response = self.block.response
+        amounts = [each.take(rows) for each in (response.counts, response.weights) if len(each)]
+        return self.scores.norm_of(codes, reduce(np.multiply, amounts) if amounts else None)
 
     def tally_lines(self, nodes: Array, lines_of: LinesOf) -> Lines:
+        """Threads take runs of nodes, whose rows are few enough to stay in the cache."""
         spans = self.spans[nodes]
         sizes = span_sizes(spans)
-        rows = self.block.order[stretches(spans[:, 0], sizes)]
-        node = np.arange(len(nodes)).repeat(sizes)
-        return summed(lines_of(self.block.response.take(rows), node))
+
+        def tally(run: slice) -> Lines:
+            rows = self.block.order[stretches(spans[run, 0], sizes[run])]
+            node = np.arange(len(nodes))[run].repeat(sizes[run])
+            return summed(lines_of(self.block.response.take(rows), node))
+
+        return merge_lines(*self.workers.map(tally, runs(sizes, _ROWS_A_RUN)))
 
 
 def _root_span(block: Block) -> Array:

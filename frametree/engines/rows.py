@@ -228,18 +228,15 @@ class Rows(ABC):
     def rescore(self, nodes: Array) -> None:
         """Score the rows of each node against its own norm. The nodes must share no row."""
 
-    def settled(
-        self, nodes: Array, node_sums: NodeSums | None = None, centres: Array | None = None
-    ) -> tuple[Array, NodeSums]:
+    def settled(self, nodes: Array, node_sums: NodeSums | None = None) -> tuple[Array, NodeSums]:
         """Make nodes ready to be searched. Gives a centre for each, and its sums about that.
 
-        Passing `node_sums`, the sums about `centres` or else about blank ones, saves a pass.
+        Passing `node_sums`, the sums about blank centres, saves a pass over the rows.
         """
         if self.scores.are_relative:
             self.rescore(nodes)
-            node_sums = centres = None
-        if centres is None:
-            centres = self.scores.blank_centres(len(nodes))
+            node_sums = None
+        centres = self.scores.blank_centres(len(nodes))
         if node_sums is None:
             node_sums = self.summarise(nodes, centres)
         return self.scores.settle(self.summarise, nodes, centres, node_sums)

@@ -121,6 +121,9 @@ def _grow_from(rows: Rows, plan: Plan, top: _Level) -> Grown:
         parts.append(level.grown)
         node_count += len(level.grown.parent)
         open_nodes = _open_nodes(plan, level)
+        if rows.scores.are_relative and level is not top and len(open_nodes):
+            _score_afresh(rows, level.grown, open_nodes)
+            open_nodes = _open_nodes(plan, level)  # some may turn out to be pure
         done = rows_done(plan, level.depth, level.grown.node_sums.cells[open_nodes, N])
         rows.workers.report(f"depth {level.depth}", done, plan.n)
 
@@ -137,6 +140,13 @@ def _grow_from(rows: Rows, plan: Plan, top: _Level) -> Grown:
             break
         level = _split_level(rows, plan, level, open_nodes, level_start)
     return Grown.concatenated(parts)
+
+
+def _score_afresh(rows: Rows, grown: Grown, positions: Array) -> None:
+    """Score these nodes against their own norms, in place of their parents'."""
+    grown.centres[positions], node_sums = rows.settled(grown.numbers[positions])
+    for old, new in zip(grown.node_sums, node_sums, strict=True):
+        old[positions] = new
 
 
 def _finish_in_memory(
@@ -244,8 +254,8 @@ def _children(
     tests = verdict.splits.table.tests
     branches = tests[:, p.BRANCHES]
     split_of_child = np.arange(len(parents)).repeat(branches)
-    centres, node_sums = rows.settled(
-        division.children, division.node_sums, parent_centres[split_of_child]
+    centres, node_sums = plan.target.scores.settle(
+        rows.summarise, division.children, parent_centres[split_of_child], division.node_sums
     )
     parent_positions = level_start + parents[split_of_child]
 

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from frametree.runtime.primitives import Array
+from frametree.targets.seen import Scoring
 
 _MOST_CLASSES = 8  # only the commonest classes get a score
 _FEWEST_GROUPS = 5
@@ -41,7 +42,7 @@ NO_AGREEMENT = Agreement(0, 0)
 class Scores:
     """A target as numbers with a mean of zero, which no outlier can dominate.
 
-    A numeric target has one score, its mid-rank. A `labelled` one has an indicator for each of its
+    By `scoring`, it has one score, its mid-rank or its value; or else an indicator for each of its
     commonest classes. Sums of squares are added over the scores.
 
     Attributes:
@@ -52,11 +53,13 @@ class Scores:
             is the kurtosis less 1. It is large when a class is rare.
     """
 
-    def __init__(self, target: Array, labelled: bool) -> None:
+    def __init__(self, target: Array, scoring: Scoring) -> None:
         _, codes, frequencies = np.unique(target, return_inverse=True, return_counts=True)
-        if labelled:
+        if scoring == "classes":
             commonest = np.argsort(-frequencies, kind="stable")[:_MOST_CLASSES]
             scores = codes == commonest[:, None]
+        elif scoring == "values":
+            scores = target[None, :]
         else:
             mid_ranks = frequencies.cumsum() - frequencies / 2
             scores = mid_ranks[codes][None, :]

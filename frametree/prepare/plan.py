@@ -35,7 +35,7 @@ from frametree.prepare.units import Units, instants_of, units_of, with_units
 from frametree.runtime.primitives import Array
 from frametree.runtime.workers import SERIAL, Workers
 from frametree.targets.cells import Layout, NodeSums, Response
-from frametree.targets.kinds import counts_events, kind_of
+from frametree.targets.kinds import kind_of
 from frametree.targets.seen import Range, Seen
 from frametree.targets.target import Target
 
@@ -130,8 +130,7 @@ def make_plan(profile: DataProfile, roles: Roles) -> Plan:
 
     usable, column_notes, fixes = screened(profile, roles)
     sample = profile.sample and profile.sample.with_target(target.unit_scores)
-    is_classified = has_labels and not counts_events(roles.options)
-    unit_options, guessed_key = with_units(roles, sample, profile.rows, is_classified)
+    unit_options, guessed_key = with_units(roles, sample, profile.rows, target.unit_scoring)
     options = with_sizes(_with_units_of(target.options, unit_options, roles), profile.n)
     target = replace(target, options=options)
 

@@ -20,6 +20,7 @@ from frametree.prepare.duplicates import are_copies, matching_pairs, row_keys
 from frametree.prepare.roles import IDENTIFIER, date_parts
 from frametree.prepare.sample import Least, Sample, hashed, scrambled
 from frametree.runtime.primitives import Array
+from frametree.targets.seen import Scoring
 
 MOST_CATEGORIES = 1000  # a column that names more units is not kept as a feature
 _FEW_CATEGORIES = 80  # text with fewer values is a plain category, unless it has attributes
@@ -84,7 +85,7 @@ class Key(NamedTuple):
 class Repeats:
     """The search of one sample, which was drawn from a table with so many `rows`.
 
-    `nominal` names the columns of unordered levels, and `labelled` says that the target is classes.
+    `nominal` names the columns of unordered levels, and `scoring` is that of the target.
 
     Attributes:
         values: The columns that `names` lists, as numbers, of shape (columns, sampled rows).
@@ -95,7 +96,7 @@ class Repeats:
     """
 
     def __init__(
-        self, sample: Sample, target: str, rows: int, nominal: set[str], labelled: bool
+        self, sample: Sample, target: str, rows: int, nominal: set[str], scoring: Scoring
     ) -> None:
         self.names = sample.names
         self.dates = list(sample.instants)
@@ -113,7 +114,7 @@ class Repeats:
 
         self.feature_hashes = drawn.keys
         self.values = drawn.values[:-1]
-        self.scores = Scores(drawn.values[-1], labelled) if len(drawn.keys) else None
+        self.scores = Scores(drawn.values[-1], scoring) if len(drawn.keys) else None
 
     def best(self) -> Key | None:
         """Find the key with the most evidence of naming units, or None if rows do not repeat."""

@@ -23,6 +23,7 @@ from frametree.prepare.sample import Sample, numbers_of, row_hashes
 from frametree.runtime.primitives import Array
 from frametree.runtime.workers import SERIAL, Workers
 from frametree.targets.kinds import auxiliary_kind
+from frametree.targets.seen import Scoring
 
 # Time is a ladder of periods, and each rung joins some of those below. A likeness that outlasts the
 # top rung's periods is taken to be real.
@@ -74,18 +75,18 @@ def _holds_dates(column: Column) -> bool:
 
 
 def with_units(
-    roles: Roles, sample: Sample | None, rows: int, labelled: bool
+    roles: Roles, sample: Sample | None, rows: int, scoring: Scoring
 ) -> tuple[Options, Key | None]:
     """The options with what the sample shows in place of "auto", and the key if one was guessed.
 
-    `rows` is how many the sample was drawn from, and the target is `labelled` if it has classes.
+    `rows` is how many the sample was drawn from.
     """
     options = roles.options
     if "auto" not in (options.groups, options.time):
         return options, None
     key = drifting = None
     if sample is not None and sample.names:
-        repeats = Repeats(sample, roles.target, rows, sample.nominal | roles.nominal, labelled)
+        repeats = Repeats(sample, roles.target, rows, sample.nominal | roles.nominal, scoring)
         key = repeats.best() if options.groups == "auto" else None
         drifting = repeats.drifting() if options.time == "auto" else None
     if options.groups == "auto":

@@ -85,6 +85,8 @@ class Shown:
         write: How it is written, if neither as a plain number nor as a percentage.
         parts: Figures of each node, by name, that a picture of groups of rows shows instead.
             `Measures.averages` then has a row for each. `parts_name` says what they are.
+        of_strays: For each split, the figure of the rows that fit no branch, if it is not what is
+            left when the branches are taken from the node.
         strips: The names of the places that a row's target can take, if it is not on a scale.
         boxes: How each node's rows spread along the figure's scale, if the tree knows.
     """
@@ -102,6 +104,7 @@ class Shown:
     write: Callable[[float], str] | None = None
     parts: dict[str, Array] = field(default_factory=dict)
     parts_name: str = ""
+    of_strays: Array | None = None
     strips: tuple[str, ...] = ()
     boxes: Boxes | None = None
 
@@ -154,10 +157,14 @@ class Gauge(NamedTuple):
 
 
 class Timeline(NamedTuple):
-    """The names of the two axes of a target's curves, and the time at which it predicts."""
+    """The words for a target's curves, and the time at which it predicts.
+
+    Attributes:
+        state: What a curve gives the share of rows that are in, such as "still without churn".
+    """
 
     time_name: str
-    share_name: str
+    state: str
     horizon: float
 
 

@@ -34,7 +34,7 @@ class Scores(ABC):
         finds_pairs: Whether pairs of columns can be tested together.
         subtracts: Whether a node's cells can be had as its parent's less its siblings'.
         clips_outliers: Whether the search may see the target with its outliers pulled in.
-        are_relative: Whether a row's `y` depends on the other rows of its node. See `rescore`.
+        are_relative: Whether a row's `y` depends on the other rows of its node. See `rescored`.
         sharpens_cuts: Whether a faint cut is placed where a second column shows it best.
     """
 
@@ -120,12 +120,16 @@ class Scores(ABC):
 
     # Relative scores. Before a node is searched, its rows are scored against its *norm*.
 
-    def norm_of(self, response: Response, rows: Array) -> Any:
-        """The norm of one node's `rows`, which may be none. Shards' norms are `merged`."""
+    def codes_of(self, response: Response) -> Array:
+        """A small whole number for each row, which tells all that its score depends on."""
         raise NotImplementedError
 
-    def rescore(self, response: Response, rows: Array, norm: Any) -> None:
-        """Overwrite the `y` of one node's `rows`, given the norm of all of them."""
+    def norm_of(self, codes: Array, weight: Array | None) -> Any:
+        """The norm of one node's rows, which may be none. Shards' norms are `merged`."""
+        raise NotImplementedError
+
+    def rescored(self, codes: Array, norm: Any) -> Array:
+        """The `y` of some of a node's rows, given the norm of all of them."""
         raise NotImplementedError
 
     # Before a node is searched

@@ -1,13 +1,16 @@
 """What a first look at the rows tells a target."""
 
 from collections import Counter
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from frametree.frames.types import ColumnType, Label
 from frametree.limits import MAX_SIZE
 from frametree.runtime.primitives import Array
+
+# How the guess at the units scores a target: by its classes, by its ranks, or as it is.
+Scoring = Literal["classes", "ranks", "values"]
 
 
 class Range(NamedTuple):

@@ -21,7 +21,7 @@ from frametree.options import Options
 from frametree.runtime.primitives import Array
 from frametree.targets.cells import Response
 from frametree.targets.figures import Figures, Scored
-from frametree.targets.seen import Seen
+from frametree.targets.seen import Scoring, Seen
 
 if TYPE_CHECKING:  # each part holds its target
     from frametree.targets.measures import Measures
@@ -107,6 +107,10 @@ class Target(ABC):
     def unit_scores(self, sampled: Array) -> Array:
         """From those, the numbers in which the rows of a unit would be alike."""
         return sampled
+
+    @property
+    def unit_scoring(self) -> Scoring:
+        return "classes" if self.classes else "ranks"
 
     @abstractmethod
     def checked(self, seen: Seen) -> Self:

@@ -75,6 +75,10 @@ class Wording(ABC):
         """More parts of an `outcome`, for rows that are just those of one node."""
         return []
 
+    def outcome_of_strays(self, nodes: Figures, average: Average, split: int) -> list[str]:
+        """The `outcome` of the rows that fit no branch of a split."""
+        return self.outcome(nodes, average, None)
+
     @abstractmethod
     def details(self, nodes: Figures, node: int) -> list[str]:
         """More than the `outcome`, of one node."""

@@ -50,6 +50,8 @@ class Measure(Shown):
         """The figure of an entry's rows."""
         if self.is_stacked:
             return float(entry.average(self.tree, self.tree.rates).max())
+        if entry.less and self.of_strays is not None:
+            return float(self.of_strays[entry.node])
         return float(entry.average(self.tree, self.values))
 
     def box_of(self, entry: Entry) -> Box | None:

@@ -169,9 +169,12 @@ def p_value_text(p: float) -> str:
 
 def outcome_parts(tree: Tree, entry: Entry) -> list[str]:
     """What an entry predicts: its class rates, a model tree leaf's equation, or its mean."""
-    leaf = entry.node if entry.leaves == 1 else None
     wording = tree.target.wording
-    parts = wording.outcome(tree, partial(entry.average, tree), leaf)
+    average = partial(entry.average, tree)
+    if entry.less:
+        return wording.outcome_of_strays(tree, average, entry.node)
+    leaf = entry.node if entry.leaves == 1 else None
+    parts = wording.outcome(tree, average, leaf)
     return [*parts, *wording.beside_outcome(tree, entry.node)] if entry.is_node else parts
 
 

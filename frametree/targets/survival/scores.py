@@ -24,14 +24,14 @@ from frametree.targets.survival.life_table import LifeTable, sums_by_key
 _RHO = 0.5
 
 
-def codes_of(steps: Array, events: Array) -> Array:
+def coded(steps: Array, events: Array) -> Array:
     """The auxiliary column, of shape (rows, 1)."""
-    codes: Array = 2.0 * steps + events
+    codes: Array = 2.0 * steps + (events == 1)  # a row that takes no part may have NaN
     return codes[:, None]
 
 
 def steps_and_events(codes: Array) -> tuple[Array, Array]:
-    """The inverse of `codes_of`, for codes of shape (rows,)."""
+    """The inverse of `coded`, for codes of shape (rows,)."""
     whole_codes = codes.astype(np.int64)
     return whole_codes >> 1, whole_codes & 1
 
@@ -53,24 +53,19 @@ class SurvivalScores(MeanScores):
     subtracts = False
     are_relative = True
 
-    def norm_of(self, response: Response, rows: Array) -> LifeTable:
+    def codes_of(self, response: Response) -> Array:
+        codes: Array = response.auxiliary[:, 0].astype(np.int32)
+        return codes
+
+    def norm_of(self, codes: Array, weight: Array | None) -> LifeTable:
         """The life table of the rows, by step."""
-        weight = None  # as most fits have none, and counting is faster than adding
-        for amounts in (response.counts, response.weights):
-            if len(amounts):
-                weight = amounts.take(rows) if weight is None else weight * amounts.take(rows)
-        codes, (exits,) = sums_by_key(_codes_at(response, rows), weight)
-        steps, events = steps_and_events(codes)
+        distinct, (exits,) = sums_by_key(codes, weight)
+        steps, events = steps_and_events(distinct)
         return LifeTable.of(steps, events * exits, exits.astype(float))
 
-    def rescore(self, response: Response, rows: Array, norm: LifeTable) -> None:
-        if not len(rows):
-            return
+    def rescored(self, codes: Array, norm: LifeTable) -> Array:
+        if not len(codes):
+            return np.empty(0)
         by_code = np.empty((norm.time[-1] + 1, 2))  # only the steps that occur are filled
         by_code[norm.time] = _scores_by_outcome(norm)
-        response.y[rows] = by_code.take(_codes_at(response, rows))
-
-
-def _codes_at(response: Response, rows: Array) -> Array:
-    codes: Array = response.auxiliary.take(rows).astype(np.int64)
-    return codes
+        return by_code.take(codes)

@@ -26,7 +26,7 @@ from frametree.targets.group_by import GroupBy, Lines
 from frametree.targets.inference import score_p
 from frametree.targets.mean.summary import MeanSummary
 from frametree.targets.summary import Summary
-from frametree.targets.survival.life_table import LifeTable, chance_interval
+from frametree.targets.survival.life_table import LifeTable, chance_interval, sums_by_key
 from frametree.targets.survival.lifetimes import Lifetimes
 from frametree.targets.survival.log_rank import log_rank_p
 from frametree.targets.survival.scores import steps_and_events
@@ -226,9 +226,12 @@ def _left_at(nodes: Figures, name: str) -> Array:
 
 
 def _lines_of_rows(mean_weight: float, rows: Response, leaf: Array) -> Lines:
+    """The rows' weights by leaf and step. They are added up here, where counting is fast."""
     steps, events = steps_and_events(rows.auxiliary[:, 0])
     weight = rows.weight / mean_weight
     amounts = {"events": weight * events, "exits": weight}
     if len(rows.weights):
         amounts["squares"] = weight * (rows.weights / mean_weight)
-    return Lines(leaf, steps, amounts)
+    step_count = steps.max(initial=0) + 1
+    keys, sums = sums_by_key(leaf * step_count + steps, *amounts.values())
+    return Lines(keys // step_count, keys % step_count, dict(zip(amounts, sums, strict=True)))

@@ -13,14 +13,14 @@ from frametree.options import Options
 from frametree.runtime.primitives import Array
 from frametree.targets.cells import Response
 from frametree.targets.figures import Scored
-from frametree.targets.seen import Seen
+from frametree.targets.seen import Scoring, Seen
 from frametree.targets.survival import columns
 from frametree.targets.survival.baseline import Baseline
 from frametree.targets.survival.horizon import default_horizon, unit_named_by
 from frametree.targets.survival.life_table import LifeTable
 from frametree.targets.survival.lifetimes import Lifetimes
 from frametree.targets.survival.measures import SurvivalMeasures
-from frametree.targets.survival.scores import SurvivalScores, codes_of, log_rank_scores
+from frametree.targets.survival.scores import SurvivalScores, coded, log_rank_scores
 from frametree.targets.survival.summary import SurvivalSummary
 from frametree.targets.survival.wording import SurvivalWording
 from frametree.targets.target import Parts, Target
@@ -132,6 +132,11 @@ class Survival(Target):
         steps = self.surveyed.steps_of(np.abs(sampled))
         return log_rank_scores(self.surveyed.tables()[0], steps, ~np.signbit(sampled))
 
+    @property
+    def unit_scoring(self) -> Scoring:
+        """The scores average 0 whatever the time watched, but their ranks do not."""
+        return "values"
+
     # Reading rows
 
     @staticmethod
@@ -161,7 +166,7 @@ class Survival(Target):
         """Scores at the root, and the codes from which a node's own are made."""
         steps = self.surveyed.steps_of(rows.auxiliary[:, 0])
         scores = log_rank_scores(self.surveyed.tables()[0], steps, rows.y)
-        return rows._replace(y=scores, auxiliary=codes_of(steps, rows.y))
+        return rows._replace(y=scores, auxiliary=coded(steps, rows.y))
 
     def response(self, rows: Scored) -> Response:
         durations = rows.auxiliary[:, 0]

@@ -74,13 +74,14 @@ class SurvivalWording(Wording):
         name = self.target.options.duration
         return Timeline(
             time_name=f"{name} (days)" if self.target.has_timedeltas else name,
-            share_name=f"still without {self.target.name}",
+            state=f"still without {self.target.name}",
             horizon=self.target.horizon,
         )
 
     def shown(self, nodes: Figures) -> Shown:
         name = f"risk of {self.event_name}"
-        return Shown(name, "risk", nodes.value, in_percent=True, is_averaged=True)
+        strays = self.target.summary.segments(nodes).value
+        return Shown(name, "risk", nodes.value, in_percent=True, is_averaged=True, of_strays=strays)
 
     def outcome(self, nodes: Figures, average: Average, leaf: int | None) -> list[str]:
         def per_row(name: str) -> Array:
@@ -92,6 +93,11 @@ class SurvivalWording(Wording):
         if leaf is not None:
             parts += [*self._median(nodes, leaf), *self._doubt(nodes, leaf)]
         return parts
+
+    def outcome_of_strays(self, nodes: Figures, average: Average, split: int) -> list[str]:
+        risk = self.target.summary.segments(nodes).value[split]
+        _, *hazard = self.outcome(nodes, average, None)
+        return [f"risk about {percent(risk)}", *hazard]
 
     def details(self, nodes: Figures, node: int) -> list[str]:
         risk = f"risk {percent(nodes.value[node])}"

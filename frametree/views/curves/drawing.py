@@ -55,7 +55,7 @@ def draw_curves(
     ax.set_ylim(bottom=max(ax.get_ylim()[0], 0), top=1)
     ax.yaxis.set_major_formatter(PercentFormatter(1))
     label_axis(ax.xaxis, timeline.time_name)
-    label_axis(ax.yaxis, f"share of rows {timeline.share_name}{wording.weighting(measure.tree)}")
+    label_axis(ax.yaxis, f"share of rows {timeline.state}{wording.weighting(measure.tree)}")
 
     if title is None:
         title = "Survival by segment" if len(curves) > 1 else "Survival"

@@ -152,7 +152,7 @@ def _survival(about: Subject, timeline: Timeline) -> Html:
     caption = "The faster a curve falls, the sooner its events come. Risk is read at the dashes. "
     if len(nodes) < len(numbers):
         caption += "Only some segments are drawn. "
-    up = f"Share of {about.the(about.checking_rows)} {timeline.share_name}"
+    up = f"Share of {about.the(about.checking_rows)} {timeline.state}"
     return chart.figure(
         "Survival by segment", up, timeline.time_name, caption, tag("span.key", swatches)
     )
