@@ -59,6 +59,17 @@ def thinned(segment, share, after=False):
     return lambda data, rng: data.filter(is_safe | pl.Series(rng.random(len(data)) < share))
 
 
+def dated(data, rng):
+    """Add columns that restate the period, and a shock to each day's rate."""
+    day = rng.integers(0, 28, len(data)) + 28 * data["after"].to_numpy()
+    return data.with_columns(
+        date=pl.Series(20_000 + day).cast(pl.Date),
+        month=pl.when("after").then(pl.lit("Feb")).otherwise(pl.lit("Jan")),
+        ticket=1000 * day + rng.integers(0, 1000, len(data)),
+        rate=pl.col("rate") * (1 + rng.normal(0, 0.03, 56)[day]),
+    )
+
+
 PRO = is_("plan", "pro")
 TWO = is_("device", "phone") & is_("country", "DE")
 THREE = is_("device", "phone") & is_("channel", "ads", "email") & (pl.col("age") > 50)
@@ -73,6 +84,9 @@ PLANTINGS = {
     "rate, one level in fifty": ([STORE], [scaled(STORE, 0.2)]),
     "rate, a number's tail": ([LARGE], [scaled(LARGE, 0.6)]),
     "rate, a tenth of rows before": ([TWO], [scaled(TWO, 0.3)], 0.9),
+    "rate, beside a date": ([TWO], [dated, scaled(TWO, 0.5)]),
+    "mix, beside a date": ([PRO], [dated, thinned(PRO, 0.4)]),
+    "mix, a number's tail": ([LARGE], [raised(LARGE, -0.2), thinned(LARGE, 0.3)]),
     "mix, one level": ([PRO], [thinned(PRO, 0.4)]),
     "mix, two conditions": ([TWO], [raised(TWO, 0.17), thinned(TWO, 0.2)]),
     "mix, one level in fifty": ([STORE], [raised(STORE, -0.25), thinned(STORE, 0.1)]),
@@ -152,11 +166,7 @@ def unchanged_tables(rng):
     customers = visits(rng, ROWS // 20).with_row_index("customer_id")
     customers = customers.with_columns(rate=pl.col("rate") * rng.uniform(0.2, 1.2, len(customers)))
     yield "twenty rows a customer", with_outcome(pl.concat([customers] * 20), rng), {}
-    day = rng.integers(0, 28, ROWS) + 28 * data["after"].to_numpy()
-    dated = data.with_columns(
-        date=pl.Series(20_000 + day).cast(pl.Date), rate=rate * (1 - day / 200)
-    )
-    yield "a date, and a trend", with_outcome(dated, rng), {}
+    yield "a date, and daily shocks", with_outcome(dated(data, rng), rng), {}
 
 
 def unchanged():

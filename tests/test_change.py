@@ -378,6 +378,7 @@ def test_either_of_two_levels_may_be_named():
         ({"y": pl.when(AFTER).then("y")}, {}, "No row with 'before'"),
         ({"y": pl.col("plan")}, {}, "Name one, as in positive="),
         ({}, {"weights": "period"}, "has another role"),
+        ({}, {"groups": "period"}, "has another role"),
         ({}, {"treatment": "device"}, "`treatment` does not apply"),
         ({}, {"leaves": "linear"}, "`leaves` does not apply"),
         ({}, {"wieghts": "age"}, "no option 'wieghts'"),

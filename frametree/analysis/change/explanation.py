@@ -33,7 +33,7 @@ from frametree.prepare.chunk import read_chunk
 from frametree.prepare.counts import merged_by_name
 from frametree.prepare.plan import Plan, make_plan
 from frametree.prepare.profile import DataProfile, profile_of
-from frametree.prepare.roles import resolve_roles, unit_columns
+from frametree.prepare.roles import resolve_roles, unit_columns, with_unit_names
 from frametree.prepare.target import tree_roles
 from frametree.prepare.texts import count_texts, settled
 from frametree.runtime.primitives import Array
@@ -89,9 +89,7 @@ def explained(
     """Explain the change from the first of two `levels` of `by`. Either may be None."""
     keep_stream(source)
     by = source.find(by, "`by` column")
-    taken = [target, *(getattr(options, role) for role in (*AMOUNTS, *AUXILIARY))]
-    if by in [str(name) for name in taken if name is not None]:
-        raise OptionError(f"{by!r} has another role. Give `by` the column that names the periods.")
+    _refuse_two_roles(source, by, target, options)
     rows, sides, side_notes = on_two_sides(source, by, *levels)
     rows = rows.silenced()
     excluded = [*source.select(options.exclude, "excluded column"), by]
@@ -111,7 +109,8 @@ def explained(
 
     plan = coding.plan
     restating = [bins.feature.name for k, bins in enumerate(coding.columns) if k not in columns]
-    warnings = (*plan.warnings, *side_notes, *notes_on_restating(restating, by))
+    outlying = [note for note in plan.model.notes if note.kind == "outlying"]
+    warnings = (*plan.warnings, *outlying, *side_notes, *notes_on_restating(restating, by))
     source.warn(*plan.header_notes, *warnings)
     order = _largest_first(segments)
     return Change(
@@ -124,6 +123,13 @@ def explained(
         notes=tuple(dict.fromkeys([*plan.model.notes, *warnings])),
         confidence=confidence,
     )
+
+
+def _refuse_two_roles(source: Source, by: str, target: Any, options: Options) -> None:
+    named = [target, *(getattr(options, role) for role in (*AMOUNTS, *AUXILIARY))]
+    units = unit_columns(with_unit_names(source, options))
+    if by in [str(name) for name in named if name is not None] or units == (by,):
+        raise OptionError(f"The `by` column {by!r} has another role too. Give it just one.")
 
 
 def _coding(rows: Source, target: Any, sides: Sides, options: Options, workers: Workers) -> Coding:

@@ -73,7 +73,8 @@ class ChangeDrawing:
         ]
         top = height_of(heading) + _HEADER_HEIGHT
         bottom = top + sum(map(_row_height, self.rows))
-        note = block(waterfall.rows, 9, self.width, color=MUTED)
+        footnote = " ".join([waterfall.rows, *waterfall.cautions])
+        note = block(footnote, 9, self.width, most_lines=6, color=MUTED)
         key_top = bottom + 8
         note_top = key_top + 16
 

@@ -15,7 +15,11 @@ _CAUTION = "Segments show where the change lies, not what caused it."
 
 def as_change_report(waterfall: Waterfall, title: str | None) -> Report:
     title = waterfall.title if title is None else str(title)
-    findings = [tag("li", wrapping(sentence(waterfall))), tag("li.caution", _CAUTION)]
+    findings = [
+        tag("li", wrapping(sentence(waterfall))),
+        *(tag("li.outlying", wrapping(caution)) for caution in waterfall.cautions),
+        tag("li.caution", _CAUTION),
+    ]
     opening = [
         tag("header", tag("h1", wrapping(title)), tag("p", wrapping(waterfall.rows))),
         tag("ul.findings", findings),

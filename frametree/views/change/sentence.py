@@ -26,7 +26,7 @@ def _overall(waterfall: Waterfall) -> str:
     if before == after:
         return f"The {name} was {before} at both {first} and {second}"
     verb = "rose" if waterfall.total > 0 else "fell"
-    doubt = ", which may be chance" if waterfall.p_value > _SIGNIFICANCE else ""
+    doubt = "" if waterfall.p_value <= _SIGNIFICANCE else ", which may be chance"
     return f"The {name} {verb} from {before} ({first}) to {after} ({second}){doubt}"
 
 

@@ -102,6 +102,11 @@ class Waterfall:
         tree = self.measure.tree
         return f"{before}, and {after}{wording.weighting(tree)}{wording.units(tree)}."
 
+    @property
+    def cautions(self) -> list[str]:
+        """On values so far from the rest that they may be the whole change."""
+        return [note.statement for note in self.change.notes if note.kind == "outlying"]
+
     def scale(self, steps: int) -> Scale:
         """Round ticks that span the waterfall, and need not include zero."""
         reached = np.array([(step.start, step.turn, step.end) for step in self.steps]).ravel()
