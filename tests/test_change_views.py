@@ -101,7 +101,7 @@ def test_units_on_both_sides_do_not_hide_a_change():
 def test_a_wild_value_is_named():
     rows = pl.DataFrame({"month": ["Jan", "Feb"] * 100, "x": [1, 1, 2, 2] * 50})
     data = rows.with_columns(y=pl.Series([*range(199), 10**7]))
-    with pytest.warns(ft.DataWarning, match="10,000,000"):
+    with pytest.warns(ft.DataWarning, match="= 10000000 in 1 row"):
         assert '"outlying"' in ft.report(data, "y", by="month")
 
 

@@ -89,7 +89,7 @@ def evidence_of(z: Array) -> Array:
 
 
 def as_normal(t: Array, dof: Array) -> Array:
-    """The z with about the p-value of Student's t, by the first formula of Wallace (1959)."""
+    """The z with about the p-value of Student's t: the root of a corrected likelihood ratio."""
     dof = np.maximum(dof, 1)
     z: Array = np.sign(t) * np.sqrt((dof - 0.5) * np.log1p(t * t / dof))
     return z

@@ -99,11 +99,12 @@ def explained(
         tallies = Tallies(rows, coding, options.memory_limit, workers)
         total = tallies.total()
         _require_both_sides(total, coding)
-        columns = columns_to_search(tallies)
+        (by_bin,) = tallies.by_bin([()], ())
+        columns = columns_to_search(coding.columns, by_bin)
         tallies = _by_events_if_summary(tallies, list(columns), total, options.memory_limit)
         limits = _limits(tallies.coding, columns)
         boxes = boxes_behind_change(tallies, limits, total, _most_segments(options) - 1)
-        rules = _rules(tallies, boxes)
+        rules = _rules(tallies, boxes, by_bin)
         names_units = [any(c.column == limits.unit_column for c in box) for box in boxes]
         root, overall, segments = measured(tallies, boxes, names_units, confidence)
 
@@ -219,8 +220,7 @@ def _most_segments(asked: Options) -> float:
     return _MOST_SEGMENTS if asked.max_leaves == "auto" else asked.max_leaves or math.inf
 
 
-def _rules(tallies: Tallies, boxes: list[Box]) -> list[Rule]:
-    (by_bin,) = tallies.by_bin([()], ())
+def _rules(tallies: Tallies, boxes: list[Box], by_bin: list[Array]) -> list[Rule]:
     has_rows = [cells[..., N].sum(axis=1) > 0 for cells in by_bin]
     overlaps = tallies.overlaps(boxes) if len(boxes) > 1 else np.ones((1, 1))
     return rules_of(boxes, overlaps, tallies.columns, has_rows)

@@ -21,11 +21,9 @@ _MOST_IN_OWN_LEVELS = 0.9
 _MOST_CELLS_A_ROW = 10  # in a summary table, whose rows fill much of the grid of its columns
 
 
-def columns_to_search(tallies: Tallies) -> dict[int, Bins]:
+def columns_to_search(columns: Sequence[Bins], by_bin: Sequence[Array]) -> dict[int, Bins]:
     """The columns that do not merely restate `by`, by position."""
-    (by_bin,) = tallies.by_bin([()], ())
-    columns = enumerate(tallies.columns)
-    return {k: bins for k, bins in columns if not _restates_side(bins, by_bin[k])}
+    return {k: bins for k, bins in enumerate(columns) if not _restates_side(bins, by_bin[k])}
 
 
 def _restates_side(bins: Bins, cells: Array) -> bool:

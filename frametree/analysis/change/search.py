@@ -136,23 +136,18 @@ class Search:
         evidence = against_all.evidence(kind)
         costs = splits.cost + sum(parent.costs)
         is_significant = evidence - costs >= limits.least_evidence
-        merits = (np.where(is_significant, against_all.fit(kind), evidence) - costs).round(
-            _DECIMALS
-        )
-        if parent.box:  # a condition and its negation share one test
-            one_of_each = splits.cells[: len(splits.cells) // 2]
-            evidence = np.tile(Contrast(one_of_each, splits.total, limits.zero).evidence(kind), 2)
-        is_needed = evidence - splits.cost >= limits.least_evidence
+        merits = np.where(is_significant, against_all.fit(kind), evidence) - costs
+        merits = merits.round(_DECIMALS)
         effects = against_all.effect(kind)
 
-        rows = splits.cells[..., N].sum(axis=-1)
-        has_rows = np.minimum(rows, splits.total[:, N].sum() - rows) >= limits.least_rows
-        allowed = np.flatnonzero(has_rows & (evidence > 0) & against_all.stands_out(kind))
-        is_material = np.abs(effects) >= self._least_effect
-        may_win = is_needed & is_material
-        ranked = allowed[
-            np.lexsort((-merits[allowed], ~is_significant[allowed], ~may_win[allowed]))
-        ]
+        within_parent = splits.evidence() if parent.box else evidence
+        is_needed = within_parent - splits.cost >= limits.least_evidence
+        may_win = is_needed & (np.abs(effects) >= self._least_effect)
+        has_rows = splits.fewest_rows() >= limits.least_rows
+        is_allowed = has_rows & (within_parent > 0) & against_all.stands_out(kind)
+
+        ranked = np.lexsort((-merits, ~is_significant, ~may_win))
+        ranked = ranked[is_allowed[ranked]]
         _, first_of_column = np.unique(splits.column[ranked], return_index=True)
         return [
             Candidate(
@@ -178,22 +173,22 @@ class Search:
         return candidate
 
     def _column_that_units_reject(self, candidate: Candidate) -> int | None:
-        """The column of a condition that is not significant once units are counted, if any.
-
-        A condition that names units is about those very units, so its rows count.
-        """
-        limits = self._limits
-        if not limits.has_units:
+        """The column of the weakest condition, if it is not needed once units are counted."""
+        if not self._limits.has_units:
             return None
-        for position, condition in enumerate(candidate.box):
-            others = self._within + candidate.without(position).box
-            by_unit = self._tallies.by_unit((condition,), others, self._excluded)
-            if condition.column == limits.unit_column:
-                by_unit = by_unit[1:]  # which leaves the periods of `time`, if any
-            evidence = min((units.evidence(candidate.kind) for units in by_unit), default=np.inf)
-            if evidence - candidate.costs[position] < limits.least_evidence:
-                return condition.column
-        return None
+        scores = [self._score_by_units(candidate, k) for k in range(len(candidate.box))]
+        weakest = candidate.box[int(np.argmin(scores))]
+        return weakest.column if min(scores) < self._limits.least_evidence else None
+
+    def _score_by_units(self, candidate: Candidate, position: int) -> float:
+        """Of one condition. If it names units it is about those very units, so its rows count."""
+        condition = candidate.box[position]
+        others = self._within + candidate.without(position).box
+        by_unit = self._tallies.by_unit((condition,), others, self._excluded)
+        if condition.column == self._limits.unit_column:
+            by_unit = by_unit[1:]  # which leaves the periods of `time`, if any
+        evidence = min((units.evidence(candidate.kind) for units in by_unit), default=np.inf)
+        return evidence - candidate.costs[position]
 
 
 def _rank(candidate: Candidate) -> tuple[bool, float]:

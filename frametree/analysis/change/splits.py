@@ -16,6 +16,7 @@ from frametree.runtime.primitives import Array
 from frametree.runtime.stretches import offsets
 
 _MOST_INDEPENDENT_CUTS = 40  # our own: neighbouring cuts test nearly the same rows
+_MOST_LISTED_LEVELS = 500
 
 
 class _Order(NamedTuple):
@@ -37,6 +38,8 @@ class Splits:
     def __init__(
         self, kind: int, by_bin: Sequence[Array], columns: Mapping[int, Bins], zero: float | None
     ) -> None:
+        self._kind = kind
+        self._zero = zero
         self._by_bin = by_bin
         self.total = by_bin[0].sum(axis=0)
         self._orders = [
@@ -52,6 +55,16 @@ class Splits:
         self.column = np.tile(np.repeat([order.column for order in self._orders], sizes), 2)
         costs = np.concatenate([[], *(order.costs for order in self._orders)])
         self.cost = np.tile(costs, 2) + np.log(max(len(columns), 1))
+
+    def evidence(self) -> Array:
+        """That each condition makes a difference within the box. Its negation has the same."""
+        firsts = self.cells[: self._starts[-1]]
+        return np.tile(Contrast(firsts, self.total, self._zero).evidence(self._kind), 2)
+
+    def fewest_rows(self) -> Array:
+        """The rows that pass each condition, or that fail it if those are fewer."""
+        rows = self.cells[..., N].sum(axis=-1)
+        return np.minimum(rows, self.total[:, N].sum() - rows)
 
     def condition(self, position: int) -> Condition:
         is_negated, position = divmod(position, self._starts[-1])
@@ -101,7 +114,7 @@ def _orders_of_levels(
     if len(levels) == 2:
         yield _Order(column, levels, np.zeros(1))
         return
-    sizes = np.arange(1, len(levels) // 2 + 1)
+    sizes = np.arange(1, min(len(levels) // 2, _MOST_LISTED_LEVELS) + 1)
     log_sets = -np.log(len(levels) + 1) - special.betaln(len(levels) - sizes + 1, sizes + 1)
     costs = log_sets + sizes * np.log(2)
     contrast = Contrast(cells[levels], cells.sum(axis=0), zero)

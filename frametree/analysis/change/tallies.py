@@ -30,8 +30,9 @@ from frametree.runtime.workers import SERIAL, Workers
 
 T = TypeVar("T")
 
-_BLOCK_ROWS = 2**16
-_BLOCKS_AT_ONCE = 32  # whose tallies are held before they are merged
+_MOST_BLOCK_ROWS = 2**16
+_MOST_BLOCK_BINS = 2**21  # rows times columns
+_BLOCKS_A_THREAD = 4  # whose tallies are held before they are merged
 _BYTES_A_BIN, _OTHER_BYTES_A_ROW = 4, 64
 _INSTANTS_A_PERIOD = INSTANTS // (FEWEST_PERIODS * PERIODS_JOINED)  # which makes 56 periods
 
@@ -95,11 +96,12 @@ class Coding:
 
         workers.map(code, range(len(self.columns)))
         side_of_row = chunk.of_used_rows(self.sides.of_rows(frame))
+        block_rows = min(_MOST_BLOCK_ROWS, _MOST_BLOCK_BINS // max(len(bins), 1))
         blocks = []
         for side in (BEFORE, AFTER):
             members = np.flatnonzero(side_of_row == side)
-            for start in range(0, len(members), _BLOCK_ROWS):
-                part = members[start : start + _BLOCK_ROWS]
+            for start in range(0, len(members), block_rows):
+                part = members[start : start + block_rows]
                 keys = [unit[part] for unit in units]
                 blocks.append(Block(side, bins.take(part, axis=1), sums.take(part, axis=0), keys))
         return blocks
@@ -119,7 +121,8 @@ class Tallies:
         self.columns = coding.columns
         self.workers = workers
         self._bin_counts = np.array([bins.missing + 1 for bins in coding.columns], np.int32)
-        self._by_bin: dict[object, list[Array]] = {}
+        self._excluded: tuple[Box, ...] = ()
+        self._by_bin: dict[frozenset[Condition], list[Array]] = {}
         self._held: list[Block] | None = None
         size = coding.plan.rows * (_BYTES_A_BIN * len(coding.columns) + _OTHER_BYTES_A_ROW)
         if source.kind == "memory" or (source.kind != "spark" and size < memory_limit):
@@ -129,8 +132,9 @@ class Tallies:
     def reduce(self, tally: Callable[[Block], T], merge: Callable[[T, T], T]) -> T:
         """Tally each block, and merge the tallies."""
         if self._held is not None:
-            batches = range(0, len(self._held), _BLOCKS_AT_ONCE)
-            held = (self._held[start : start + _BLOCKS_AT_ONCE] for start in batches)
+            at_once = _BLOCKS_A_THREAD * self.workers.count
+            starts = range(0, len(self._held), at_once)
+            held = (self._held[start : start + at_once] for start in starts)
             tallies = (each for blocks in held for each in self.workers.map(tally, blocks))
             return functools.reduce(merge, tallies)
         coding = self.coding  # `self` cannot go to Spark's executors
@@ -159,9 +163,12 @@ class Tallies:
     def by_bin(self, boxes: Sequence[Box], excluded: Sequence[Box]) -> list[list[Array]]:
         """For each box and each column, the cells of its bins, of shape (bins, sides, sums).
 
-        They are remembered, and those that are new take one pass between them.
+        They are remembered until other boxes are `excluded`. Those that are new take one pass.
         """
-        keys = [(frozenset(box), tuple(excluded)) for box in boxes]
+        if tuple(excluded) != self._excluded:
+            self._excluded = tuple(excluded)
+            self._by_bin.clear()
+        keys = [frozenset(box) for box in boxes]
         new = {key: box for key, box in zip(keys, boxes, strict=True) if key not in self._by_bin}
         bin_counts = self._bin_counts
         starts = offsets(bin_counts).astype(np.int32)

@@ -16,6 +16,7 @@ _GAP = 16  # between columns
 _PAD = 6  # above and below the text of a row
 _BAR, _SWATCH = 9, 8
 _HEADER_HEIGHT = 32
+_UNDER_TITLE = 4
 
 Cell = list[Block]  # one under another
 
@@ -71,7 +72,7 @@ class ChangeDrawing:
             block(waterfall.title if title is None else str(title), 15, self.width, bold=True),
             block(sentence(waterfall), 10.5, self.width, most_lines=12),
         ]
-        top = height_of(heading) + _HEADER_HEIGHT
+        top = height_of(heading) + _UNDER_TITLE + _HEADER_HEIGHT
         bottom = top + sum(map(_row_height, self.rows))
         footnote = " ".join([waterfall.rows, *waterfall.cautions])
         note = block(footnote, 9, self.width, most_lines=6, color=MUTED)
@@ -79,7 +80,8 @@ class ChangeDrawing:
         note_top = key_top + 16
 
         canvas = Canvas(self.width, note_top + note.height, ax)
-        canvas.write(0, 0, heading, "left")
+        title_bottom = canvas.write(0, 0, heading[:1], "left")
+        canvas.write(0, title_bottom + _UNDER_TITLE, heading[1:], "left")
         header_middle = top - 10
         self._write_row(canvas, self.header, header_middle)
         for tick, label in zip(self.scale.ticks, self.ticks, strict=True):

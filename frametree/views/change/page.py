@@ -72,7 +72,7 @@ def _steps(waterfall: Waterfall) -> list[Html]:
         value = waterfall.values[side]
         name = tag("b", wrapping(f"{waterfall.periods[side]}: {waterfall.value(value)}"))
         point = bar("point", scale.place(value), scale.place(value))
-        return [name, *(tag("b", effect) for effect in effects), track(point)]
+        return [name, *(effect and tag("b", effect) for effect in effects), track(point)]
 
     def line(step: Step) -> list[Any]:
         first, turn, last = map(scale.place, (step.start, step.turn, step.end))

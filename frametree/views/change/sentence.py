@@ -31,7 +31,7 @@ def _overall(waterfall: Waterfall) -> str:
 
 
 def _leading(steps: list[Step]) -> list[Step]:
-    """One or two steps, the other rows' last. Their mix only mirrors that of the segments."""
+    """One or two steps, "all other rows" last. The mix of the rest only mirrors the segments'."""
 
     def size(step: Step) -> float:
         return abs(step.effect if step.number else step.rate)
@@ -39,7 +39,7 @@ def _leading(steps: list[Step]) -> list[Step]:
     first, second, *_ = sorted(steps, key=size, reverse=True)
     is_worth_naming = size(second) >= _LEAST_SECOND_STEP * size(first) or not first.number
     leading = [first, second] if is_worth_naming else [first]
-    return sorted(leading, key=lambda step: step.number == 0)
+    return sorted(leading, key=lambda step: not step.rule.branches)
 
 
 def _clause(waterfall: Waterfall, step: Step) -> str:
