@@ -188,6 +188,47 @@ def test_the_tests_are_those_of_a_difference_in_differences_and_of_two_shares():
     assert least_max_p(shift) == pytest.approx(2 * p_value, rel=0.1)
 
 
+@pytest.mark.parametrize("options", [{"weights": "w"}, {"groups": "unit"}], ids=str)
+def test_the_test_of_a_rate_is_robust_to_weights_and_to_units(options):
+    formulas = pytest.importorskip("statsmodels.formula.api")
+    rng = np.random.default_rng(0)
+    unit = np.arange(2000) // 10
+    data = pl.DataFrame(
+        {
+            "period": np.where(unit % 2, "after", "before"),
+            "x": unit % 5 < 2,
+            "unit": unit,
+            "w": rng.lognormal(0, 0.7, 2000) if "weights" in options else np.ones(2000),
+            "y": rng.normal(size=2000) + rng.normal(0, 0.5, 200)[unit],
+        }
+    )
+    data = moved(data, pl.col("x"), 0.5)
+    model = formulas.wls("y ~ x * period", data.to_pandas(), weights=data["w"].to_numpy())
+    if "groups" in options:
+        t = model.fit(cov_type="cluster", cov_kwds={"groups": unit}).tvalues.iloc[-1]
+        p_value = 2 * stats.t.sf(abs(t), 79)  # there are 80 units inside
+    else:
+        p_value = model.fit(cov_type="HC0").pvalues.iloc[-1]
+    least = least_max_p(data, features="x", **{"groups": None} | options)
+    assert np.log(least) == pytest.approx(np.log(2 * p_value), rel=0.1)
+
+
+def test_the_correction_counts_columns_and_levels():
+    data = visits(2000).with_columns(pl.col("y") - 11)
+    data = moved(data, pl.col("country") == "DE", 0.7).with_columns(de=pl.col("country") == "DE")
+    alone = least_max_p(data, features="de")
+    # There are two columns, and four sets of one level, which have half of their column's budget.
+    assert least_max_p(data, features=["country", "age"]) == pytest.approx(16 * alone, rel=0.15)
+
+
+def test_a_segment_is_found_though_no_one_condition_shows():
+    data = visits().with_columns(x=pl.col("age") > 48).drop("age")
+    is_phone = 2 * PHONES.cast(pl.Int8) - 1
+    crossed = moved(data.filter(pl.col("device") != "tablet"), pl.col("x"), 2 * is_phone)
+    crossed = moved(crossed, ~pl.col("x"), -2 * is_phone)
+    assert len(segments(crossed)) >= 2
+
+
 def test_limits_on_the_search():
     assert len(explain(both(), max_leaves=2)) == 2
     assert all(" and " not in rule for rule in segments(both(), max_depth=1, max_leaves=2))
