@@ -13,7 +13,7 @@ from measure import seconds
 
 import frametree as ft
 
-RUNS = int(os.environ.get("RUNS", 50))
+RUNS = int(os.environ.get("RUNS", 20))
 ROWS = int(os.environ.get("ROWS", 40_000))
 
 
