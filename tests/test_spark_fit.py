@@ -273,3 +273,13 @@ spark.stop()
     )
     assert done.stdout == "500\n", done.stderr
     assert "depth" not in done.stderr
+
+
+@classic
+def test_executors_give_the_quantiles_of_memory(on_spark):
+    data = rows(1000)
+    options = {"weights": "w", "max_depth": 1, "groups": None}
+    expected = fitted(data, "quantiles", **options).select("q50", "q90")
+    tree = fitted(on_spark(data), "quantiles", **options)
+    assert tree.select("q50", "q90").equals(expected)
+    assert ft.refit(on_spark(data), tree).select("q50", "q90").equals(expected)

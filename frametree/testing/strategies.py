@@ -174,7 +174,7 @@ def fits(draw: st.DrawFn, *, options: dict[str, Any] | None = None, **keywords: 
         **keywords: For `frames`.
     """
     chosen = draw(fit_options()) | (options or {})
-    if chosen.get("leaves") == "linear":
+    if chosen.get("leaves") == "linear" or chosen.get("quantiles") is not None:
         keywords.setdefault("task", "regression")
     data = draw(frames(**keywords))
     silent_rows: Any = Frame(data, is_silent=True)
