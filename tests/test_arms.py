@@ -128,6 +128,7 @@ def test_the_kernels_gain_bound_and_test_agree_with_least_squares():
         inside = arm * 3 + branch == cell
         share = w[inside] / w[inside].sum()
         precisions[inside] = share / (np.cov(y[inside], aweights=w[inside]) * (share @ share))
+    assert node.dof == 2
     statistic = kernels.robust_statistic(layout, node, groups, gain, work)
     assert statistic == pytest.approx(interaction_squares(y, arm, branch, precisions), rel=0.05)
 
@@ -217,7 +218,7 @@ def test_views_name_the_arms_that_cannot_be_ruled_out():
     means = np.repeat([0, 1, 0.9], 100)
     data = pl.DataFrame({"x": 0, "group": "a", "arm": np.repeat(ARMS, 100), "y": means + noise})
     tree = fitted(data)
-    assert "best: call (or mail)  none 0  call +1 ± 0.28  mail +0.9 ± 0.28" in ft.to_text(tree)
+    assert "best: call (or mail)  none: 0  call: +1 ± 0.28  mail: +0.9 ± 0.28" in ft.to_text(tree)
     assert "though mail cannot be ruled out" in ft.report(data, tree, resamples=0)
     assert "best: mail  none" in ft.to_text(fitted(data, costs={"call": 0.5, "none": 0}))
     assert "lowest mean y" in ft.to_text(fitted(data, better="lower"))
@@ -375,6 +376,13 @@ def test_rows_with_no_chance_of_one_arm_are_left_out():
 
 
 # Limits
+
+
+def test_a_stray_arm_is_refused():
+    arms = rows()["arm"].scatter(range(4), "Call")
+    with pytest.raises(ft.DataError, match="under 5 rows of 'Call'"):
+        fitted(rows().with_columns(arms))
+    assert fitted(rows().with_columns(arms.scatter(4, "Call")))["n_Call"][0] == 5
 
 
 def test_ten_arms_are_drawn_and_eleven_refused():

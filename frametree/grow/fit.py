@@ -35,6 +35,7 @@ def fit(data: Any, target: object, options: Options, screen: bool = True) -> Tre
         plan.warn(source)
         tree = best_within_rules(partial(_grown, rows, plan))
     del rows  # the notes below may open the data again
+    tree.target.check_fitted(tree)
     if guesses_strata:
         notes = notes_on_later_columns(source, target, plan.model.options)
         tree = replace(tree, model=replace(tree.model, notes=(*tree.model.notes, *notes)))

@@ -120,6 +120,9 @@ class Target(ABC):
         """The target with these regressors, checked, if its leaves take any."""
         return self
 
+    def check_fitted(self, nodes: Figures) -> None:  # noqa: B027
+        """Refuse a new tree, if its figures show that the rows could not answer the question."""
+
     def for_refit_of(self, old: Target) -> Self:
         """This target of new rows, made to agree with the `old` one that a tree was fitted to."""
         return self

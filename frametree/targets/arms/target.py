@@ -4,13 +4,16 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Self
 
-from frametree.errors import OptionError, listing
+from frametree.errors import DataError, OptionError, listing
 from frametree.frames.types import ColumnType
 from frametree.targets.arms.measures import BestArmMeasures
 from frametree.targets.arms.summary import BestArmSummary, ClassBestArmSummary
 from frametree.targets.arms.wording import BestArmWording, ClassBestArmWording
+from frametree.targets.effect.kernels import LEAST_ARM
 from frametree.targets.effect.scores import EffectScores
+from frametree.targets.effect.summary import arm_rows_of
 from frametree.targets.effect.target import ClassEffect, Effect
+from frametree.targets.figures import Figures
 from frametree.targets.seen import Seen
 from frametree.targets.target import Parts, label_named
 
@@ -42,6 +45,16 @@ class BestArm(Effect):
                 )
             costs.append([arm, cost])
         return costs
+
+    def check_fitted(self, nodes: Figures) -> None:
+        """A stray level would bar every split, and might be taken for the best arm."""
+        least = min(LEAST_ARM, self.options.min_leaf)
+        rows = arm_rows_of(nodes)[0]
+        if rare := [arm for arm, n in zip(self.arms, rows, strict=True) if n < least]:
+            raise DataError(
+                f"The treatment {self.options.treatment!r} has under {least} rows of "
+                f"{listing(rare)}, too few to compare. Correct those rows' arm, or drop them."
+            )
 
     @property
     def prediction_type(self) -> ColumnType:

@@ -26,11 +26,13 @@ class BestArmWording(EffectWording):
 
     @property
     def _arm_names(self) -> list[str]:
-        return list(map(level_text, self.target.arms))
+        """A bare number would be taken for one of the figures beside it."""
+        prefix = "arm " if self.target.prediction_type.is_number else ""
+        return [prefix + level_text(arm) for arm in self.target.arms]
 
     @property
     def _control(self) -> str:
-        return f"{self.target.options.treatment} = {self._arm_names[CONTROL]}"
+        return f"{self.target.options.treatment} = {level_text(self.target.arms[CONTROL])}"
 
     @property
     def _after_costs(self) -> str:
@@ -40,13 +42,12 @@ class BestArmWording(EffectWording):
     def _meaning_of_best(self) -> str:
         most = "highest" if choice.direction(self.target) > 0 else "lowest"
         meaning = f"The best arm has the {most} {self._subject.removeprefix('the ')}"
-        if not self.target.options.costs:
-            return meaning
         costs = [
-            f"{self._cost_text(cost)} for {level_text(arm)}"
-            for arm, cost in self.target.options.costs
+            f"{self._cost_text(cost)} for {name}"
+            for name, cost in zip(self._arm_names, choice.arm_costs(self.target), strict=True)
+            if cost
         ]
-        return f"{meaning}, after a cost of {all_of(costs)}"
+        return f"{meaning}, after a cost of {all_of(costs)}" if costs else meaning
 
     def _cost_text(self, cost: float) -> str:
         return self._unit.of_differences.around(f"{cost:,.12g}")
@@ -93,13 +94,13 @@ class BestArmWording(EffectWording):
 
     def outcome(self, nodes: Figures, average: Average, leaf: int | None) -> list[str]:
         figures = self._figure_texts(nodes, average(arm_means_of(nodes)), leaf)
-        arms = [f"{name} {text}" for name, text in zip(self._arm_names, figures, strict=True)]
+        arms = [f"{name}: {text}" for name, text in zip(self._arm_names, figures, strict=True)]
         return arms if leaf is None else [f"best: {self.choice(nodes, leaf)}", *arms]
 
     def captions(self, nodes: Figures, node: int) -> list[str]:
         """A narrow column may break a line after an arm's name, but not within its figure."""
         figures = self._brief_texts(nodes, node)
-        arms = [f"{name} {text}" for name, text in zip(self._arm_names, figures, strict=True)]
+        arms = [f"{name}: {text}" for name, text in zip(self._arm_names, figures, strict=True)]
         return [f"best: {self.choice(nodes, node)}", *arms]
 
     def details(self, nodes: Figures, node: int) -> list[str]:

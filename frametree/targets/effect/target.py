@@ -67,13 +67,9 @@ class Effect(Mean):
             raise DataError(
                 f"The tree compares the arms {listing(old.arms)} of {self.options.treatment!r}, "
                 f"and the data has {listing(self.arms)}. "
-                f"Pass rows of the same {self._arms_word}."
+                f"Pass rows of the same {_word_for(old.arms)}."
             )
         return self
-
-    @property
-    def _arms_word(self) -> str:
-        return "two" if len(self.arms) == 2 else "arms"
 
     @staticmethod
     def idle_rows(options: Options, target: Column, auxiliary: Column) -> Array:
@@ -96,7 +92,7 @@ class Effect(Mean):
         if (rows.auxiliary < 0).any():
             raise DataError(
                 f"The tree compares the arms {listing(self.arms)} of {self.options.treatment!r}, "
-                "and the data has another. Filter the rows to those {self._arms_word}."
+                "and the data has another. Filter the rows to those {_word_for(self.arms)}."
             )
         return rows
 
@@ -178,3 +174,7 @@ class ClassEffect(Effect):
         is_named = self.options.positive is not None
         has_two_sides = self.positive is not None and (len(self.classes) <= 2 or is_named)
         return super().soundness() | {"classes": has_two_sides, "target_type": True}
+
+
+def _word_for(arms: tuple[Label, ...]) -> str:
+    return "two" if len(arms) == 2 else "arms"
