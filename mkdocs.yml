@@ -11,6 +11,7 @@ nav:
       - Handle repeated rows and time: units.md
       - Size and steer a tree: pruning.md
       - Ask more questions: questions.md
+      - Analyse an experiment: experiments.md
       - Time to an event: survival.md
       - Draw a tree: pictures.md
       - Export to SQL and Polars: exports.md

@@ -85,7 +85,8 @@ def gains(
         `node`, `rule`, `n`, `events`, `rate`, `lift`, `cumulative_share` and
         `cumulative_event_share`. `ks` is the gap between the shares of events and of other rows
         that score at least as high; its largest is the Kolmogorov-Smirnov statistic. For a
-        number, `events` is its total, `rate` its mean, and `ks` null.
+        number, `events` is its total, `rate` its mean, and `ks` null. An effect adds
+        `qini`, the height of the Qini curve.
     """
     fitted, source = read_tree_and_source(data, tree, positive)
     roles = balanced_roles(source, fitted, amounts)

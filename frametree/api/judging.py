@@ -56,7 +56,9 @@ def evaluate(
         `node`, `rule`, `n`, `share`, `prediction`, the `observed` mean or the `predicted_rate`
         and `observed_rate`, and the node's errors, with `weighted_by` if there are weights.
         `costs` adds the mean `cost`. A rate has `deviance`, `relative_deviance`, `events` and
-        `expected`; an effect has `effect`, `predicted_effect`, `r_loss` and `r_loss_saved`.
+        `expected`; an effect has `effect`, `predicted_effect`, `r_loss`, `r_loss_saved` and
+        `qini`. A best arm has the `value` of following the tree, the `single_arm_value`, the `gap`
+        by which the tree does better, its standard error `gap_se`, and the R-losses.
         A survival tree has `concordance`, and then the measures of a rate.
         `quantiles` add the share of rows at or under each, such as `coverage_q90`. With
         `quantile` the measures are `pinball_loss`, `coverage`, `mae` and `pinball_loss_saved`.

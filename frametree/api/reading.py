@@ -39,7 +39,9 @@ def rules(
         Wilson's interval `ci_low` to `ci_high`, the `lift` over the whole tree's rate, and
         `event_share`, the segment's share of all events. `weighted_by` names any weights.
         A rate has the like, and its `exposure` or `trials`. An effect has `n_control`,
-        `n_treated`, `control`, `treated`, `effect`, `ci_low` and `ci_high`. A survival tree has
+        `n_treated`, `control`, `treated`, `effect`, `ci_low` and `ci_high`. A best arm has
+        `is_clear`, its `benefit` with `ci_low` and `ci_high`, and each arm's `n_<arm>`,
+        `mean_<arm>`, `effect_<arm>`, `ci_low_<arm>` and `ci_high_<arm>`. A survival tree has
         `risk` and its interval, `events`, `hazard_ratio`, `median_duration` and `at_risk`.
     """
     fitted = read_tree(tree).reporting_on(positive)
