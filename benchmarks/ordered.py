@@ -133,11 +133,11 @@ def ordered_tables():
 
 
 def held_out_error(data, target, order):
-    """Brier score over that of the training rates, in four folds; and the mean leaves."""
-    fold = np.random.default_rng(0).permutation(len(data)) % 4
+    """Brier score over that of the training rates, in four folds five times; and mean leaves."""
     errors = np.zeros(2)
     leaves = []
-    for k in range(4):
+    for seed, k in np.ndindex(5, 4):
+        fold = np.random.default_rng(seed).permutation(len(data)) % 4
         tree = ft.fit_tree(data[fold != k], target, task="classification", order=order)
         for i, each in enumerate((tree, ft.prune(tree, max_depth=0))):
             errors[i] += ft.evaluate(data[fold == k], each)["brier"][0]
@@ -175,7 +175,7 @@ def timing(runs):
 
 
 def main(*words):
-    pl.Config.set_tbl_rows(50).set_float_precision(3).set_fmt_str_lengths(40)
+    pl.Config.set_tbl_rows(50).set_float_precision(4).set_fmt_str_lengths(40)
     warnings.simplefilter("ignore", ft.DataWarning)
     runs = next((int(word) for word in words if word.isdigit()), 500)
     names = [word for word in words if not word.isdigit()]

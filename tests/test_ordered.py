@@ -2,6 +2,7 @@
 
 import json
 import re
+from types import SimpleNamespace
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -14,6 +15,8 @@ from sources import assert_same_tree
 
 import frametree as ft
 from frametree.sklearn import TreeClassifier
+from frametree.targets.cells import ENTROPY, Layout
+from frametree.targets.ordered import kernels
 from frametree.testing import check_tree
 
 POINTS = ["strongly disagree", "disagree", "neutral", "agree", "strongly agree"]
@@ -106,7 +109,7 @@ def test_bins_from_pandas_and_listed_numbers_are_ordered():
     data = pd.DataFrame({"x": range(30), "y": pd.cut(np.arange(30), [-1, 5, 10, 30])})
     assert listed(fit(data)) == ["(-1, 5]", "(5, 10]", "(10, 30]"]
     stars = pl.DataFrame(one_of_each([1, 2, 3, 9]))
-    tree = fit(stars, order=np.array([4, 3, 2, 1]))
+    tree = fit(stars, order=np.array([4, 3, 2, 1, np.nan]))
     assert listed(tree) == ["3", "2", "1", "9"]
     assert "in order: 3, 2, 1. Off that scale: 9." in ft.to_text(tree)
 
@@ -182,6 +185,45 @@ def test_the_search_tests_a_shift_by_ranks_and_charges_little_for_polarising():
     ratio = p_adjusted(POLARISED) / p_adjusted(POLARISED, order=None)
     assert ratio == pytest.approx(1.46, rel=0.02)
     assert p_adjusted(SHIFTED) < 0.05 < p_adjusted(SHIFTED, order=None)
+
+
+@pytest.mark.parametrize("dof", [2, 4, 9])
+def test_a_bound_on_the_gain_bounds_the_test_and_can_be_inverted(dof):
+    node = SimpleNamespace(dof=dof)
+    for general in (0.5, 4, 12, 40, 400):
+        plain = kernels.plain_statistic(node, general)
+        assert kernels.general_of(node, plain) == pytest.approx(general)
+    for p in (0.05, 1e-3, 1e-5):
+        converted = kernels.equally_rare(stats.chi2.isf(p, 1), 1, dof)
+        assert converted == pytest.approx(stats.chi2.isf(p, dof), rel=0.05)
+
+
+def test_uneven_branches_count_for_their_rows_and_a_trend_for_no_more_than_the_whole():
+    counts = np.array([[30, 40, 10], [10, 40, 30]])
+    weights = counts * [[1], [3]]
+    squares = counts * [[1], [9]]
+    sums = [counts.sum(axis=1), weights.sum(axis=1), weights, squares, squares.sum(axis=1)]
+    groups = np.column_stack(sums).astype(float)
+    layout = Layout(ENTROPY, outcomes=3, terms=0, weighted=True, width=9, w2=8, points=3)
+    node = SimpleNamespace(total=groups.sum(axis=0), dof=2)
+
+    rows = weights * weights.sum(axis=0) / squares.sum(axis=0)  # each class sums to its Kish size
+    in_class = rows.sum(axis=0)
+    ranks = in_class.cumsum() - in_class / 2 - in_class.sum() / 2
+    mean_ranks = rows @ ranks / rows.sum(axis=1)
+    sizes = rows.sum(axis=1) ** 2 / (rows**2 / counts).sum(axis=1)
+    trend = sizes @ mean_ranks**2 / np.average(ranks**2, weights=in_class)
+    expected = kernels.plain_statistic(node, trend)
+    assert kernels.robust_statistic(layout, node, groups, trend + 1) == pytest.approx(expected)
+    assert kernels.robust_statistic(layout, node, groups, 8) == kernels.plain_statistic(node, 8)
+
+
+def test_other_searches_keep_the_trees_order():
+    data = pl.DataFrame(table(SHIFTED, [*"CAEBD"]))
+    tree = fit(data, order=[*"CAEBD"])
+    assert ft.rank_splits(data, tree)["p_adjusted"][0] == pytest.approx(tree["p_adjusted"][0])
+    assert len(ft.regrow(data, tree, node=0)) == 3
+    assert len(ft.regrow(data, tree, node=0, order=None)) == 1
 
 
 def test_answers_off_the_scale_are_no_trend_but_may_still_split():

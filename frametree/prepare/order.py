@@ -1,5 +1,6 @@
 """Settle the option `order`: which of a target's classes lie along a scale, lowest first."""
 
+import math
 from dataclasses import replace
 
 from frametree.errors import OptionError, listing
@@ -52,7 +53,7 @@ def _as_labels(roles: Roles, profile: DataProfile) -> list[Label]:
         label = label_named(profile.target.type, classes, point)
         if label is None and isinstance(point, str):
             (label,) = spelling.spelt([point])
-        if label is None and isinstance(point, int | float):
+        if label is None and isinstance(point, int | float) and math.isfinite(point):
             label = point
         if label is not None:
             points.append(label)
