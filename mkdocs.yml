@@ -13,6 +13,7 @@ nav:
       - Ask more questions: questions.md
       - Analyse an experiment: experiments.md
       - Time to an event: survival.md
+      - Find medians and other quantiles: quantiles.md
       - Draw a tree: pictures.md
       - Export to SQL and Polars: exports.md
       - Fit beyond memory: beyond-memory.md
