@@ -73,3 +73,16 @@ def summed(amounts: Any) -> Any:
 @compiled_as(summed)
 def _one_amount(amount: float) -> float:
     return amount
+
+
+def between(start: int, end: int) -> Iterable[Any]:
+    """`range(start, end)`, for a loop whose turns are independent and use it only as an index.
+
+    Python takes them all in one turn, with a slice.
+    """
+    return [slice(start, end)]
+
+
+@compiled_as(between)
+def _one_by_one(start: int, end: int) -> Iterable[int]:
+    return range(start, end)

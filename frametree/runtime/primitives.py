@@ -64,9 +64,9 @@ def prefetch_at(address: int) -> None:
     """`prefetch`, for any address. A wrong one does no harm."""
 
 
-def unsigned(index: int) -> int:
+def unsigned(index: Any) -> Any:
     """An index known not to be negative, which spares numba's check for counting from the end."""
-    return int(index)
+    return index if isinstance(index, slice) else int(index)
 
 
 def pick(condition: bool, if_true: int, if_false: int) -> int:

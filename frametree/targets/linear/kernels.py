@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from frametree.runtime.elementwise import always, either, larger
+from frametree.runtime.elementwise import always, between, either, larger
 from frametree.runtime.jit import compiled_as, helper, inlined
 from frametree.runtime.primitives import Array, add_scaled, unsigned
 from frametree.targets.cells import (
@@ -97,7 +97,7 @@ def loss(p: int, cell: Array, total: Array, matrix: Array) -> Any:
         inverse_pivot = has_spread_left / np.maximum(pivot, TINY)  # 0 skips the regressor
         for i in range(k + 1, p + 1):
             factor = matrix[unsigned(i), unsigned(k)] * inverse_pivot
-            for j in range(k + 1, i + 1):
+            for j in between(k + 1, i + 1):
                 matrix[unsigned(i), unsigned(j)] -= factor * matrix[unsigned(j), unsigned(k)]
     return np.maximum(matrix[p, p], 0.0)
 
@@ -162,7 +162,7 @@ def _side_bound(p: int, total: Array, sure: Array, in_bin: Array, matrices: Arra
             m[unsigned(i)] -= factor * m[unsigned(k)]
             # B takes the step on both sides: on its row i, and then on its column j.
             b_factor = (b[unsigned(i), unsigned(k)] - factor * b_diagonal) * inverse_pivot
-            for j in range(k + 1, i + 1):
+            for j in between(k + 1, i + 1):
                 a_jk = a[unsigned(j), unsigned(k)]
                 b_jk = b[unsigned(j), unsigned(k)]
                 a[unsigned(i), unsigned(j)] -= factor * a_jk
