@@ -41,7 +41,7 @@ def compare(
         data: A frame or a lazy source. Without the target, only sizes and `psi` are given.
         tree: A node table.
         by: A column, such as the month, with up to 500 levels. Each is compared with `baseline`.
-        baseline: The level of `by` that stands for *before*. Default: the first.
+        baseline: The level of `by` that stands for *before*. Default: the earliest.
         positive: The class whose rate is compared. Default: the tree's own.
         confidence: The coverage of the intervals.
         **amounts: `weights` or `counts`, to name another column than the tree's own, or None.
