@@ -8,6 +8,7 @@ nav:
       - Read a tree: read.md
       - Judge a tree: judge.md
       - Hand over a report: report.md
+      - Explain a change: change.md
       - Handle repeated rows and time: units.md
       - Size and steer a tree: pruning.md
       - Ask more questions: questions.md

@@ -36,12 +36,16 @@ def main(folder):
     tree = ft.fit_tree(cars, "mpg", max_leaves=10)
     model_tree = ft.fit_tree(cars, "mpg", features=["weight"], leaves="linear")
     with_quantiles = ft.fit_tree(cars, "mpg", quantiles=[0.05, 0.25, 0.5, 0.75, 0.95], max_leaves=6)
+    complete = pd.read_json(local_data.cars.filepath).dropna()
+    period = ["before" if year < "1977" else "after" for year in complete["Year"]]
+    in_periods = complete.drop(columns=["Name", "Year"]).assign(period=period)
 
     folder.mkdir(parents=True, exist_ok=True)
     save(ft.plot_tree(in_readme), folder / "tree.png")
     save(ft.plot_tree(tree), folder / "small-tree.png")
     save(ft.plot_segments(tree), folder / "segments.png")
     save(ft.plot_split(cars, model_tree), folder / "split.png")
+    save(ft.plot_change(in_periods, "Miles_per_Gallon", by="period"), folder / "change.png")
     save(ft.plot_tree(with_quantiles), folder / "quantiles.png")
 
 
