@@ -11,6 +11,7 @@ from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from frametree.frames.types import (
     FLOAT32,
@@ -27,6 +28,7 @@ from frametree.runtime.primitives import Array
 
 _NUMPY_TYPES = {INTEGER: np.int64, FLOAT32: np.float32, FLOAT64: np.float64}
 _SHORT_RANGE = 256  # integers that span no more are always counted, not hashed
+_ROWS_WORTH_ARROW = 10_000  # from here Arrow looks codes up faster than NumPy, which widens them
 
 
 @dataclass
@@ -155,13 +157,26 @@ class Column:
         if is_unchanged:
             recoded = self.values.astype(np.int32, copy=False)
         else:
-            recoded = np.array([*new_codes, -1], np.int32).take(self.values)  # -1 stays -1
+            recoded = looked_up(np.array(new_codes, np.int32), self.values, -1)
         return replace(self, parts=[recoded], labels=list(codes))
+
+
+def looked_up(table: Array, codes: Array, missing: float) -> Array:
+    """Give `table[codes]`, with `missing` where a code is -1. The result may be read-only."""
+    table = np.concatenate([np.array([missing], table.dtype), table])
+    if len(codes) < _ROWS_WORTH_ARROW:
+        return table.take(np.add(codes, 1, dtype=np.intp))
+    positions = pc.add(pa.array(codes), pa.scalar(1, pa.int32()))
+    entries: Array = pa.array(table).take(positions).to_numpy()
+    return entries
 
 
 def sorted_labels(labels: Iterable[Label]) -> list[Label]:
     """Sort labels, with text last: a decimal that no float holds has a text label."""
-    return sorted(labels, key=lambda label: (isinstance(label, str), label))
+    labels = list(labels)
+    texts = [label for label in labels if isinstance(label, str)]
+    others = [label for label in labels if not isinstance(label, str)]
+    return [*sorted(others), *sorted(texts)]
 
 
 def joined(columns: Sequence[Column]) -> Column:

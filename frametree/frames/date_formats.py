@@ -5,7 +5,9 @@
 Nothing here calls `strptime`, whose month names and "PM" are those of the process's locale.
 """
 
+import functools
 import re
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -58,6 +60,10 @@ _ISO_SEPARATORS = {
     "p": " ",
     "z": "",
 }
+# The marks between a date's fields. An offset's plus counts as a minus.
+_PLUS_AS_MINUS = bytes.maketrans(b"+", b"-")
+_NOT_MARKS = bytes(set(range(256)) - set(b" +,-./:"))
+_OFFSET_MARKS = {"%:z": "-:", "%z": "-", "%#z": "-"}
 _ISO_FORMAT = re.compile(r"%Y-%m-%d([ T]%H:%M(:%S(\.%f)?)?(%[:#]?z)?)?")
 
 
@@ -96,6 +102,22 @@ def format_pattern(form: str, named: bool = False) -> str:
             if part == "%f":
                 pattern += _NANOSECONDS
     return f"^{pattern}$"
+
+
+def marks_in(texts: Any) -> list[bytes]:
+    """The punctuation of each of an Arrow array of texts, such as `// :` for `1/2/2024 9:30`."""
+    encoded = texts.cast(pa.large_binary()).to_numpy(zero_copy_only=False)
+    return [text.translate(_PLUS_AS_MINUS, _NOT_MARKS) for text in encoded]
+
+
+@functools.cache
+def marks_of(form: str) -> bytes:
+    """What `marks_in` gives for every text that this format matches."""
+    return (
+        _FIELD.sub(lambda field: _OFFSET_MARKS.get(field[0], ""), form)
+        .encode()
+        .translate(_PLUS_AS_MINUS, _NOT_MARKS)
+    )
 
 
 def iso_pattern(kind: ColumnType, named: bool = False) -> str:
@@ -138,18 +160,37 @@ def year_first(form: str) -> YearFirst:
     return YearFirst(format_pattern(form), rewrite, new_format)
 
 
-def instants(texts: Any, patterns: list[str]) -> Array:
-    """Read each of an Arrow array of texts by the first of these `named` patterns that can.
+def instants(texts: Any, formats: list[str], kind: ColumnType) -> Array:
+    """Read each of an Arrow array of texts by the first format that can, or else as ISO 8601.
 
-    The instants are in microseconds, with NaT for a text that no pattern reads.
+    The instants are in microseconds, with NaT for a text that is not read.
     """
     parsed = np.full(len(texts), "NaT", "M8[us]")
     is_ascii = np.asarray(pc.string_is_ascii(texts))  # else ignoring case would let "ſep" through
-    for pattern in patterns:
+    for form in (*formats, None):
         unread = np.flatnonzero(np.isnat(parsed) & is_ascii)
-        groups = pc.extract_regex(texts.take(unread), f"(?i){pattern}")
-        matched = unread[np.asarray(groups.is_valid())]
-        parsed[matched] = _Fields(groups.drop_null()).instants()
+        if not len(unread):
+            break
+        if form is None:
+            parsed[unread] = _iso_instants(texts.take(unread), kind)
+        else:
+            parsed[unread] = _instants_by_pattern(texts.take(unread), format_pattern(form, True))
+    return parsed
+
+
+def _iso_instants(texts: Any, kind: ColumnType) -> Array:
+    """Arrow's own parser is ten times as fast, but one text such as 30 February stops it."""
+    fits = pc.match_substring_regex(texts, f"(?i){iso_pattern(kind)}")
+    with suppress(pa.ArrowInvalid):
+        timestamps = pc.if_else(fits, texts, None).cast(pa.timestamp("us", kind.zone))
+        return np.asarray(timestamps.to_numpy(zero_copy_only=False))
+    return _instants_by_pattern(texts, iso_pattern(kind, named=True))
+
+
+def _instants_by_pattern(texts: Any, named_pattern: str) -> Array:
+    parsed = np.full(len(texts), "NaT", "M8[us]")
+    groups = pc.extract_regex(texts, f"(?i){named_pattern}")
+    parsed[np.asarray(groups.is_valid())] = _Fields(groups.drop_null()).instants()
     return parsed
 
 
@@ -157,8 +198,8 @@ class _Fields:
     """The groups that one pattern matched in some texts. An absent or empty field counts as 0."""
 
     def __init__(self, groups: Any) -> None:
-        self.texts = {field.name: pc.ascii_lower(groups.field(field.name)) for field in groups.type}
-        self.empty = pa.repeat("", len(groups))
+        self.texts = {field.name: groups.field(field.name) for field in groups.type}
+        self.zeros = np.zeros(len(groups), np.int64)
 
     def instants(self) -> Array:
         months = ((self._year() - 1970) * 12 + self._month() - 1).astype("M8[M]")
@@ -169,15 +210,17 @@ class _Fields:
 
         minutes = self._hour() * 60 + self._number("M") - self._offset_minutes()
         seconds = minutes * 60 + self._number("S")
-        microseconds = seconds * 10**6 + _integers(pc.utf8_rpad(self._text("f"), 6, "0"))
+        microseconds = seconds * 10**6 + self._microseconds()
         in_utc = days + microseconds.astype("m8[us]")
         return np.where(is_real_day, in_utc, np.datetime64("NaT", "us"))
 
-    def _text(self, letter: str) -> Any:
-        return self.texts.get(letter, self.empty)
-
     def _number(self, letter: str) -> Array:
-        return _integers(self._text(letter))
+        return _integers(self.texts[letter]) if letter in self.texts else self.zeros
+
+    def _microseconds(self) -> Array:
+        if "f" not in self.texts:
+            return self.zeros
+        return _integers(pc.utf8_rpad(self.texts["f"], 6, "0"))
 
     def _year(self) -> Array:
         if "y" in self.texts:
@@ -188,18 +231,20 @@ class _Fields:
         names = self.texts.get("b", self.texts.get("B"))
         if names is None:
             return self._number("m")
-        short_names = pc.utf8_slice_codeunits(names, 0, 3)
+        short_names = pc.utf8_slice_codeunits(pc.ascii_lower(names), 0, 3)
         return np.asarray(pc.index_in(short_names, pa.array(_SHORT_MONTHS))) + 1
 
     def _hour(self) -> Array:
         if "p" not in self.texts:
             return self._number("H")
-        is_afternoon = np.asarray(pc.equal(self.texts["p"], "pm"))
+        is_afternoon = np.asarray(pc.equal(pc.ascii_lower(self.texts["p"]), "pm"))
         return self._number("I") % 12 + np.where(is_afternoon, 12, 0)
 
     def _offset_minutes(self) -> Array:
         """Read offsets from UTC, such as `+01`, `-0330` and `+05:30`."""
-        offsets = self._text("z")
+        if "z" not in self.texts:
+            return self.zeros
+        offsets = self.texts["z"]
         digits = pc.utf8_rpad(pc.replace_substring_regex(offsets, "[-+:]", ""), 4, "0")
         hours, minutes = np.divmod(_integers(digits), 100)
         size = hours * 60 + minutes
@@ -208,4 +253,4 @@ class _Fields:
 
 def _integers(digits: Any) -> Array:
     """Parse an Arrow array of digits. An empty text is 0."""
-    return np.asarray(pc.utf8_lpad(digits, 1, "0").cast(pa.int64()))
+    return np.asarray(pc.ascii_lpad(digits, 1, "0").cast(pa.int64()))

@@ -7,8 +7,8 @@ cast. Here it is applied with Arrow, to a column's distinct texts; nodes/export/
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from dataclasses import asdict, dataclass, field, fields, replace
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 import numpy as np
@@ -16,14 +16,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from frametree.frames.column import Column
-from frametree.frames.date_formats import (
-    YEARS,
-    format_pattern,
-    instants,
-    is_iso,
-    iso_pattern,
-    year_first,
-)
+from frametree.frames.date_formats import YEARS, instants, is_iso, year_first
 from frametree.frames.types import DAY, FLOAT64, TEXT, ColumnType
 from frametree.runtime.primitives import Array
 
@@ -49,6 +42,12 @@ def is_placeholder(text: str) -> bool:
     return bool(_PLACEHOLDER.fullmatch(text.strip()))
 
 
+def without_placeholders(texts: list[str]) -> list[str]:
+    """The texts for which `is_placeholder` is false, without a call of it for each."""
+    matched = map(_PLACEHOLDER.fullmatch, map(str.strip, texts))
+    return [text for text, match in zip(texts, matched, strict=True) if not match]
+
+
 @dataclass(frozen=True)
 class Reading(ABC):
     """What all readings share.
@@ -72,8 +71,8 @@ class Reading(ABC):
         return self.type != TEXT
 
     @abstractmethod
-    def _read(self, column: Column, texts: Any) -> Column:
-        """The column as read, given its labels as an Arrow array of `texts`."""
+    def _read(self, column: Column) -> Column:
+        """A column of text, as read."""
 
     def swapped(self, texts: Any) -> Any:
         for old, new in self.swaps:
@@ -86,7 +85,8 @@ class Reading(ABC):
         return all(old for old, _ in self.swaps)
 
     def to_json(self) -> dict[str, Any]:
-        in_use = {name: value for name, value in asdict(self).items() if value}
+        settings = {part.name: getattr(self, part.name) for part in fields(self)}
+        in_use = {name: value for name, value in settings.items() if value}
         return {"as": type(self).__name__.lower()} | in_use
 
 
@@ -158,8 +158,8 @@ class Numbers(Reading):
             return np.where(matches(barred, MINUS_LAST), -numbers, numbers)
         return numbers
 
-    def _read(self, column: Column, texts: Any) -> Column:
-        by_code = np.append(self.values(texts), np.nan)  # code -1 takes the NaN
+    def _read(self, column: Column) -> Column:
+        by_code = np.append(self.values(_texts_of(column)), np.nan)  # code -1 takes the NaN
         return Column(column.name, FLOAT64, [by_code[column.values]])
 
 
@@ -191,12 +191,11 @@ class Dates(Reading):
 
     def values(self, texts: Any) -> Array:
         """The instant in each text, or NaT."""
-        patterns = [format_pattern(form, named=True) for form in self.other_formats]
-        patterns.append(iso_pattern(self.type, named=True))
-        return instants(pc.utf8_trim(self.swapped(texts), " "), patterns)
+        return instants(pc.utf8_trim(self.swapped(texts), " "), self.other_formats, self.type)
 
-    def _read(self, column: Column, texts: Any) -> Column:
-        moments = np.append(self.values(texts), np.datetime64("NaT", "us"))[column.values]
+    def _read(self, column: Column) -> Column:
+        by_code = np.append(self.values(_texts_of(column)), np.datetime64("NaT", "us"))
+        moments = by_code[column.values]
         missing = np.isnat(moments)
         ticks = np.where(missing, 0, moments.view(np.int64))
         if self.type.name == "date":
@@ -212,8 +211,9 @@ class Words(Reading):
     def type(self) -> ColumnType:
         return TEXT
 
-    def _read(self, column: Column, texts: Any) -> Column:
-        levels = [text for text in texts.to_pylist() if text not in self.blanks]
+    def _read(self, column: Column) -> Column:
+        blanks = set(self.blanks)
+        levels = [text for text in column.labels or () if text not in blanks]
         return column.recoded({level: code for code, level in enumerate(levels)})
 
 
@@ -237,31 +237,39 @@ class Levels(Reading):
         return self.ordered
 
     def is_sound(self) -> bool:
-        return len(set(map(self.key, self.levels))) == len(self.levels) and super().is_sound()
+        return len(set(self.keys(self.levels))) == len(self.levels) and super().is_sound()
 
-    def trimmed(self, text: str) -> str:
-        for old, new in self.swaps:
-            text = text.replace(old, new)
-        return text.strip(" ")
+    def trimmed(self, texts: Iterable[str]) -> list[str]:
+        """Each text after the swaps, and without its outer spaces."""
+        return [text.strip(" ") for text in _replaced(texts, self.swaps)]
+
+    def keys(self, texts: Iterable[str]) -> list[str]:
+        """For each text, what the spellings of its level share."""
+        trimmed = self.trimmed(texts)
+        if self.keeps_case:
+            return trimmed
+        return list(map(str.lower, _replaced(trimmed, ODD_CAPITALS)))
 
     def key(self, text: str) -> str:
-        """What the spellings of one level share."""
-        text = self.trimmed(text)
-        if self.keeps_case:
-            return text
-        for capital, small in ODD_CAPITALS:
-            text = text.replace(capital, small)
-        return text.lower()
+        return self.keys([text])[0]
 
     def spelt(self, texts: list[str]) -> list[str]:
         """Each text as its level is spelt, or as it is if it spells none."""
-        known = {self.key(level): level for level in self.levels}
-        return [known.get(self.key(text), text) for text in texts]
+        variants = list(set(texts).difference(self.levels))
+        if not variants:
+            return texts
+        level_of_key = dict(zip(self.keys(self.levels), self.levels, strict=True))
+        respelt = {
+            text: level_of_key.get(key, text)
+            for text, key in zip(variants, self.keys(variants), strict=True)
+        }
+        return [respelt.get(text, text) for text in texts]
 
-    def _read(self, column: Column, texts: Any) -> Column:
-        typed = texts.to_pylist()
+    def _read(self, column: Column) -> Column:
+        typed: Any = column.labels
+        blanks = set(self.blanks)
         labels: list[Any] = [
-            None if text in self.blanks else level
+            None if text in blanks else level
             for text, level in zip(typed, self.spelt(typed), strict=True)
         ]
         levels = self.levels
@@ -270,6 +278,12 @@ class Levels(Reading):
         # Several codes may now have one label, and recoding merges them.
         respelt = replace(column, labels=labels, ordered=self.ordered)
         return respelt.recoded({level: code for code, level in enumerate(levels)})
+
+
+def _replaced(texts: Iterable[str], swaps: Iterable[tuple[str, str]]) -> Iterable[str]:
+    for old, new in swaps:
+        texts = [text.replace(old, new) for text in texts]
+    return texts
 
 
 @dataclass
@@ -297,7 +311,11 @@ def read_as(column: Column, reading: Reading | None) -> Column:
         return column
     if isinstance(column, TextColumn) and column.parse and isinstance(reading, Numbers | Dates):
         return column.parse(reading)
-    return reading._read(column, pa.array(column.labels, pa.large_string()))
+    return reading._read(column)
+
+
+def _texts_of(column: Column) -> Any:
+    return pa.array(column.labels, pa.large_string())
 
 
 def _within_years(dates: Column) -> Column:

@@ -31,11 +31,13 @@ from frametree.targets.kinds import counts_events
 
 FEW_LEVELS = 10
 _ROWS_A_BAND = 10  # with as many for each distinct cell, the cells count as few
-_TOTALS = {
-    spelt(word)
-    for word in ("total", "totals", "total:", "grand total", "sum", "all")
-    for spelt in (str.title, str.capitalize, str.upper, str.lower)
-}
+_TOTALS = sorted(
+    {
+        spelt(word)
+        for word in ("total", "totals", "total:", "grand total", "sum", "all")
+        for spelt in (str.title, str.capitalize, str.upper, str.lower)
+    }
+)
 
 
 def is_like_an_identifier(distinct: float, rows: float) -> bool:
@@ -107,8 +109,8 @@ def settled(roles: Roles, counts: Mapping[str, TextCounts]) -> Roles:
 def _total_cell(counts: Mapping[str, TextCounts]) -> tuple[str, str] | None:
     """The first column in which just one cell has a word such as "Total", and that word."""
     for name, texts in counts.items():
-        for text in filter(_TOTALS.__contains__, texts.rows):
-            if texts.rows[text] == 1:
+        for text in _TOTALS:
+            if text in texts.rows and texts.rows[text] == 1:
                 return name, text
     return None
 

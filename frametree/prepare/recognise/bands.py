@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from frametree.frames.text import Levels, is_placeholder
 from frametree.prepare.recognise.finding import Finding, Texts
-from frametree.prepare.recognise.levels import spellings_by_level
+from frametree.prepare.recognise.levels import spellings_of
 
 _FEWEST_BANDS = 3
 _MOST_BANDS = 1000
@@ -53,14 +53,14 @@ def find_bands(texts: Texts) -> Finding | None:
     """
     if not _FEWEST_BANDS <= len(texts.counts) <= _MOST_BANDS or not texts.look_like(_DIGIT):
         return None
-    reading, spellings = spellings_by_level(texts)
+    reading, levels, variants = spellings_of(texts)
     bands = {}
-    for level in filter(_DIGIT.search, spellings):
+    for level in filter(_DIGIT.search, levels):
         band = _parsed(reading.key(level))
         if band is None:
             return None
         bands[level] = band
-    words = [level for level in spellings if level not in bands and not is_placeholder(level)]
+    words = [level for level in levels if level not in bands and not is_placeholder(level)]
     if len(words) > 1 or len(bands) < _FEWEST_BANDS:
         return None
 
@@ -75,7 +75,7 @@ def find_bands(texts: Texts) -> Finding | None:
     order = tuple(sorted(bands, key=lambda level: (bands[level].low, bands[level].high)))
     if any(_clash(bands[lower], bands[upper]) for lower, upper in pairwise(order)):
         return None
-    blanks = tuple(text for word in words for text in spellings[word])
+    blanks = tuple(text for word in words for text in variants.get(word, [word]))
     ordered = Levels(reading.swaps, blanks, levels=order, ordered=True)
     return Finding(ordered, f"{order[0]!r} to {order[-1]!r}")
 

@@ -6,14 +6,17 @@ century is ever guessed: if the texts leave one open, the finding gives code tha
 """
 
 import datetime as dt
+import functools
 import re
 from dataclasses import replace
-from typing import NamedTuple
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
-from frametree.frames.date_formats import format_pattern
+from frametree.frames.date_formats import format_pattern, marks_in, marks_of
 from frametree.frames.text import Dates, matches
 from frametree.prepare.recognise.finding import (
     MANY,
@@ -25,6 +28,7 @@ from frametree.prepare.recognise.finding import (
     without_strays,
 )
 from frametree.runtime.primitives import Array
+from frametree.runtime.stretches import offsets
 
 _STARTS_LIKE_A_DATE = re.compile(
     r"^\s*(\d{1,4}[-/.]\d\d?[-/.]\d\d?"  # 2024-03-01, 1.3.24
@@ -141,12 +145,21 @@ def _attempts_in_both_orders(texts: Texts) -> list[_Attempt]:
     swaps += [(old, new) for old, new in _SWAPS if old in all_text]
     base = Dates(tuple(swaps))
 
+    by_marks = _grouped_by_marks(pc.utf8_trim(base.swapped(texts.array), " "))
+
+    @functools.cache  # the two orders often lead to the same formats
+    def attempt_with(formats: tuple[str, ...]) -> _Attempt:
+        reading = replace(base, formats=formats)
+        return _Attempt(reading, reading.values(texts.array))
+
+    def attempt(layouts: list[str]) -> _Attempt:
+        return attempt_with(_formats_needed(by_marks, layouts))
+
     orders = (_DAY_FIRST, _MONTH_FIRST)
-    attempts = [_attempt(texts, base, _UNAMBIGUOUS + order) for order in orders]
+    attempts = [attempt(_UNAMBIGUOUS + order) for order in orders]
     if not any(texts.are_read(attempt.is_read) for attempt in attempts):
         attempts = [
-            _attempt(texts, base, _with_two_digit_years(order) + _UNAMBIGUOUS + order)
-            for order in orders
+            attempt(_with_two_digit_years(order) + _UNAMBIGUOUS + order) for order in orders
         ]
     return sorted(attempts, key=lambda attempt: -attempt.is_read.sum())
 
@@ -156,35 +169,45 @@ def _with_two_digit_years(order: list[str]) -> list[str]:
     return [layout.replace("%Y", "%y") for layout in layouts]
 
 
-def _attempt(texts: Texts, base: Dates, layouts: list[str]) -> _Attempt:
-    """Give `base` the formats that the texts need, of those that these layouts lead to."""
-    unmatched = pc.utf8_trim(base.swapped(texts.array), " ")
+def _grouped_by_marks(texts: Any) -> dict[bytes, Any]:
+    """Group an Arrow array of texts by their punctuation, which rules out most formats at once."""
+    marks = pa.array(marks_in(texts), pa.large_binary()).dictionary_encode()
+    codes = marks.indices.to_numpy()
+    in_groups = texts.take(codes.argsort(kind="stable"))
+    edges = pairwise(offsets(np.bincount(codes)).tolist())
+    groups = (in_groups[start:end] for start, end in edges)
+    return dict(zip(marks.dictionary.to_pylist(), groups, strict=True))
+
+
+def _formats_needed(by_marks: dict[bytes, Any], layouts: list[str]) -> tuple[str, ...]:
+    """List the formats that the texts need, of those that these layouts lead to."""
+    unmatched = dict(by_marks)
     texts_by_format: dict[str, int] = {}
     for layout in layouts:
-        starts_with_layout = "(?i)" + format_pattern(layout).removesuffix("$")
-        if not matches(unmatched, starts_with_layout).any():
+        if not any(marks.startswith(marks_of(layout)) for marks in unmatched):
             continue
-        for form in _formats_of(layout):
-            fits = matches(unmatched, "(?i)" + format_pattern(form))
+        for form, marks in _formats_of(layout):
+            if marks not in unmatched:
+                continue
+            fits = matches(unmatched[marks], "(?i)" + format_pattern(form))
             if fits.any():
                 texts_by_format[form] = int(fits.sum())
-                unmatched = unmatched.filter(~fits)
-            if not matches(unmatched, ":").any():  # no text that is left has a time of day
-                break
+                unmatched[marks] = unmatched[marks].filter(~fits)
+            if fits.all():
+                del unmatched[marks]
 
     # Times with a zone and times without are not on one scale, so only the commoner sort is read.
     zoned_texts = sum(count for form, count in texts_by_format.items() if form.endswith("z"))
     are_zoned = 2 * zoned_texts > sum(texts_by_format.values())
-    formats = tuple(form for form in texts_by_format if form.endswith("z") == are_zoned)
-    reading = replace(base, formats=formats)
-    return _Attempt(reading, reading.values(texts.array))
+    return tuple(form for form in texts_by_format if form.endswith("z") == are_zoned)
 
 
-def _formats_of(layout: str) -> list[str]:
-    """List the layout alone and then, if it has a day but no hour, with each time of day."""
-    if "d" not in layout or "H" in layout:
-        return [layout]
-    return [layout + clock for clock in ("", *_CLOCKS, *_ZONED_CLOCKS)]
+@functools.cache
+def _formats_of(layout: str) -> list[tuple[str, bytes]]:
+    """List the layout alone and, if it has a day but no hour, with each clock; and their marks."""
+    takes_a_clock = "d" in layout and "H" not in layout
+    clocks = ["", *_CLOCKS, *_ZONED_CLOCKS] if takes_a_clock else [""]
+    return [(layout + clock, marks_of(layout) + marks_of(clock)) for clock in clocks]
 
 
 def _accepted(texts: Texts, best: _Attempt, rival: _Attempt) -> Finding:

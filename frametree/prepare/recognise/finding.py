@@ -15,7 +15,7 @@ import numpy as np
 import pyarrow as pa
 
 from frametree.errors import listing
-from frametree.frames.text import Reading, is_placeholder
+from frametree.frames.text import Reading, without_placeholders
 from frametree.runtime.primitives import Array
 
 MANY = 20  # distinct values: more are hardly a list of levels
@@ -54,13 +54,14 @@ class Texts:
     counts: Mapping[str, float]
 
     @cached_property
-    def _sorted(self) -> list[str]:
+    def cells(self) -> list[str]:
+        """All the cells, sorted."""
         return sorted(self.counts)
 
     @cached_property
     def filled(self) -> list[str]:
         """The cells that are no placeholder for a missing value, sorted."""
-        return [text for text in self._sorted if not is_placeholder(text)]
+        return without_placeholders(self.cells)
 
     @cached_property
     def array(self) -> Any:
@@ -72,8 +73,8 @@ class Texts:
 
     @cached_property
     def _glance(self) -> list[str]:
-        spaced_evenly = self._sorted[:: len(self.counts) // _GLANCED_AT + 1]
-        return [text for text in spaced_evenly if not is_placeholder(text)]
+        spaced_evenly = self.cells[:: len(self.counts) // _GLANCED_AT + 1]
+        return without_placeholders(spaced_evenly)
 
     def look_like(self, pattern: re.Pattern[str]) -> bool:
         """Whether half of a few cells match. This quick test spares most columns a closer look."""
@@ -98,6 +99,8 @@ class Texts:
     def are_read(self, read: Array) -> bool:
         """Whether the cells that are not `read` may be taken for missing."""
         values = int(read.sum())
+        if values == len(read):  # so the rows need not be counted
+            return values >= 2
         stray_rows = self.rows[~read]
         return values >= 2 and are_slips(len(stray_rows), stray_rows.sum(), values, self.rows.sum())
 
@@ -115,9 +118,10 @@ def are_slips(strays: int, stray_rows: float, values: float, rows: float) -> boo
 
 def odd_spaces(texts: Iterable[str]) -> list[str]:
     """Tabs, no-break spaces and the like, of those in the texts."""
-    return sorted(
-        c for c in set("".join(texts)) if c != " " and (c.isspace() or c in "\u200b\ufeff")
-    )
+    joined = "".join(texts)
+    if joined.isprintable():  # which none of them is
+        return []
+    return sorted(c for c in set(joined) if c != " " and (c.isspace() or c in "\u200b\ufeff"))
 
 
 def conversion(name: str, in_pandas: str, in_polars: str) -> str:

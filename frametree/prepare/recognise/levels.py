@@ -6,8 +6,10 @@ accents. Case is left alone where it tells codes apart, as in the genotypes `Aa`
 
 import re
 import unicodedata
-from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
 
 from frametree.errors import listing
 from frametree.frames.text import Levels, Words
@@ -24,6 +26,20 @@ _LONGEST_SYMBOL = 4  # characters, as in `mM` or `kWh`
 _ANSWER_INITIALS = set("ynmftu")  # yes, no, male, false and so on, which people type in either case
 
 
+class Spellings(NamedTuple):
+    """The levels that some texts spell.
+
+    Attributes:
+        reading: One with no levels yet, whose `key` is the same for the spellings of a level.
+        levels: Each is its commonest spelling, of those without outer spaces if there are any.
+        variants: All the spellings of each level that has several.
+    """
+
+    reading: Levels
+    levels: list[str]
+    variants: dict[str, list[str]]
+
+
 def find_words(texts: Texts, merges: bool) -> Finding | None:
     """Find cells such as `NA` and, if it `merges`, spellings such as `yes`, `Yes` and ` yes`."""
     blanks = _words_for_no_value(texts)
@@ -32,31 +48,31 @@ def find_words(texts: Texts, merges: bool) -> Finding | None:
     return Finding(Words(blanks=blanks), "") if blanks else None
 
 
-def spellings_by_level(
-    texts: Texts, keeps_case: bool = False
-) -> tuple[Levels, dict[str, list[str]]]:
-    """Group the texts that spell one level.
-
-    A level is named by its commonest spelling, of those without outer spaces if there are any.
-
-    Returns:
-        A reading with no levels yet, whose `key` is the same within a group; and the groups.
-    """
-    swaps = [(space, " ") for space in odd_spaces(texts.counts)]
-    swaps += _composing_swaps(texts)
-    if not keeps_case and any("ς" in text for text in texts.counts):
+def spellings_of(texts: Texts, blanks: tuple[str, ...] = (), keeps_case: bool = False) -> Spellings:
+    """Group the texts that spell one level, apart from the `blanks`."""
+    words = [text for text in texts.cells if text not in blanks]
+    swaps = [(space, " ") for space in odd_spaces(words)]
+    swaps += _composing_swaps(words)
+    if not keeps_case and "ς" in "".join(words):
         swaps.append(("ς", "σ"))  # a final sigma has no capital of its own
     reading = Levels(tuple(swaps), keeps_case=keeps_case)
 
-    texts_by_key = defaultdict(list)
-    for text in sorted(texts.counts):
-        texts_by_key[reading.key(text)].append(text)
+    # Most levels have one spelling, so only the others get a list.
+    level_of_key: dict[str, str] = {}
+    texts_by_key: dict[str, list[str]] = {}
+    for key, text in zip(reading.keys(words), words, strict=True):
+        if (first := level_of_key.setdefault(key, text)) != text:
+            texts_by_key.setdefault(key, [first]).append(text)
 
     def preference(text: str) -> tuple[bool, float]:
         has_outer_spaces = text != text.strip()
         return has_outer_spaces, -texts.counts[text]
 
-    return reading, {min(group, key=preference): group for group in texts_by_key.values()}
+    variants = {}
+    for key in sorted(texts_by_key, key=texts_by_key.__getitem__):
+        level_of_key[key] = min(texts_by_key[key], key=preference)
+        variants[level_of_key[key]] = texts_by_key[key]
+    return Spellings(reading, list(level_of_key.values()), variants)
 
 
 def _words_for_no_value(texts: Texts) -> tuple[str, ...]:
@@ -74,29 +90,27 @@ def _are_regions(levels: list[str]) -> bool:
 
 def _merged_spellings(texts: Texts, blanks: tuple[str, ...]) -> Finding | None:
     """Make a reading that merges the spellings of each level, if any level has several."""
-    rough_keys = {_composed(text).strip().lower() for text in texts.counts}
+    rough_keys = set(map(str.lower, map(str.strip, _composed(texts.counts))))
     if len(rough_keys) == len(texts.counts):  # this quick test spares most columns the rest
         return None
-    counts = {text: rows for text, rows in texts.counts.items() if text not in blanks}
-    words = Texts(texts.name, counts)
-    reading, spellings = spellings_by_level(words)
-    if _case_has_meaning(reading, spellings):
-        reading, spellings = spellings_by_level(words, keeps_case=True)
+    spellings = spellings_of(texts, blanks)
+    if _case_has_meaning(spellings):
+        spellings = spellings_of(texts, blanks, keeps_case=True)
 
-    merged_levels = [level for level, group in spellings.items() if len(group) > 1]
-    if not merged_levels:
+    if not spellings.variants:
         return None
-    example, *others = merged_levels
-    variants = [text for text in spellings[example] if text != example]
+    example, *others = spellings.variants
+    variants = [text for text in spellings.variants[example] if text != example]
     note = f"{listing(variants, 3)} as {example!r}"
     if others:
         note += f", and {len(others):,} more"
-    return Finding(replace(reading, blanks=blanks, levels=tuple(spellings)), note)
+    return Finding(replace(spellings.reading, blanks=blanks, levels=tuple(spellings.levels)), note)
 
 
-def _case_has_meaning(reading: Levels, spellings: dict[str, list[str]]) -> bool:
+def _case_has_meaning(spellings: Spellings) -> bool:
     """Whether, of the levels that are typed in several cases, at least half look like codes."""
-    trimmed_groups = [{reading.trimmed(text) for text in group} for group in spellings.values()]
+    reading = spellings.reading
+    trimmed_groups = [set(reading.trimmed(group)) for group in spellings.variants.values()]
     case_variants = [group for group in trimmed_groups if len(group) > 1]
     codes = sum(_are_codes(reading.key(min(variants)), variants) for variants in case_variants)
     return bool(case_variants) and 2 * codes >= len(case_variants)
@@ -110,15 +124,15 @@ def _are_codes(key: str, variants: set[str]) -> bool:
     return is_symbol or bool(_GENOTYPE.fullmatch(key))
 
 
-def _composed(text: str) -> str:
+def _composed(texts: Iterable[str]) -> Iterator[str]:
     """Write each letter and its accents as one character, where Unicode has one."""
-    return unicodedata.normalize("NFC", text)
+    return map(partial(unicodedata.normalize, "NFC"), texts)
 
 
-def _composing_swaps(texts: Texts) -> list[tuple[str, str]]:
+def _composing_swaps(texts: list[str]) -> list[tuple[str, str]]:
     """List swaps, longest first, for letters that some rows write whole and others in parts."""
-    composed_texts = {_composed(text) for text in texts.counts if _composed(text) != text}
-    written_both_ways = [text for text in composed_texts if text in texts.counts]
+    in_parts = [text for text in texts if not unicodedata.is_normalized("NFC", text)]
+    written_both_ways = set(_composed(in_parts)).intersection(texts)
     swaps = []
     for letter in sorted(set("".join(written_both_ways))):
         decomposed = unicodedata.normalize("NFD", letter)
