@@ -130,7 +130,7 @@ def _in_memory(frame: Frame, roles: Roles, workers: Workers, fits: int) -> tuple
     chunk = read_chunk(frame, roles, readers)
     roles = settled(roles, count_texts(chunk, roles, scanners))
     chunk = as_read(chunk, roles)
-    plan = make_plan(profile_of(chunk, roles, scanners), roles)
+    plan = make_plan(profile_of(chunk, roles, scanners, is_only_chunk=True), roles)
     block = make_block(chunk, plan, scanners)
     del chunk  # frees the columns that the block has coded anew
 

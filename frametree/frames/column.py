@@ -17,6 +17,7 @@ from frametree.frames.types import (
     FLOAT32,
     FLOAT64,
     INTEGER,
+    TEXT,
     ColumnType,
     Label,
     exact_text,
@@ -65,6 +66,15 @@ class Column:
     def present(self) -> int:
         """How many rows have a value."""
         return len(self) - int(np.count_nonzero(self.is_missing()))
+
+    @cached_property
+    def label_hashes(self) -> Array:
+        """A 64-bit hash of each level's label, which is the same in every chunk and process."""
+        import pandas as pd
+
+        assert self.labels is not None
+        texts = self.labels if self.type == TEXT else map(str, self.labels)
+        return pd.util.hash_array(np.fromiter(texts, object, len(self.labels)), categorize=False)
 
     def is_missing(self) -> Array:
         if self.labels is not None:

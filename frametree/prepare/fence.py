@@ -12,8 +12,7 @@ import numpy as np
 
 from frametree.runtime.primitives import Array
 
-_MOST_WILD = 25  # values at either end
-_SAMPLED = 2**13  # values that bound the extremes of a long column
+MOST_WILD = 25  # values at either end
 
 # Both the number of values that may be wild and the margin grow with the square root of the rows.
 _ROOT_ROWS_A_WILD_VALUE = 4
@@ -21,29 +20,14 @@ _ROOT_ROWS_A_MARGIN = 20
 _LEAST_MARGIN = 0.5  # margins are in multiples of the inner range
 
 
-def extremes_of(y: Array, counts: Array | None = None) -> Array:
-    """The `_MOST_WILD` lowest and highest values, sorted. A row repeats as often as its count."""
-    if len(y) > 2 * _SAMPLED:
-        candidates = _rows_near_the_ends(y)
-        y = y[candidates]
-        counts = None if counts is None else counts[candidates]
-    rows = np.arange(len(y))
-    if len(y) > 2 * _MOST_WILD:
-        partitioned = np.argpartition(y, [_MOST_WILD, -_MOST_WILD])
-        rows = np.r_[partitioned[:_MOST_WILD], partitioned[-_MOST_WILD:]]
-    if counts is None:
-        return np.sort(y[rows])
-    repeats = counts[rows].clip(max=2 * _MOST_WILD).astype(int)
-    return extremes_of(y[rows].repeat(repeats))
-
-
-def _rows_near_the_ends(y: Array) -> Array:
-    """A few rows that include the extremes, which lie at or beyond those of any sample."""
-    sample = np.sort(y[:: len(y) // _SAMPLED])
-    low, high = sample[_MOST_WILD], sample[-_MOST_WILD]
-    beyond = np.flatnonzero((y < low) | (y > high))
-    tied = (np.flatnonzero(y == edge)[: 2 * _MOST_WILD] for edge in {low, high})
-    return np.concatenate([beyond, *tied])
+def extremes_of(values: Array, rows: Array | None = None) -> Array:
+    """The `MOST_WILD` lowest and highest of some values, sorted. Each stands for so many `rows`."""
+    if rows is not None:
+        values = values.repeat(rows.clip(max=2 * MOST_WILD).astype(int))
+    values = np.sort(values)
+    if len(values) <= 2 * MOST_WILD:
+        return values
+    return np.append(values[:MOST_WILD], values[-MOST_WILD:])
 
 
 def fence_of(extremes: Array, rows: int) -> tuple[float, float] | None:
@@ -54,7 +38,7 @@ def fence_of(extremes: Array, rows: int) -> tuple[float, float] | None:
     """
     if not len(extremes):
         return None
-    k = min(math.ceil(math.sqrt(rows) / _ROOT_ROWS_A_WILD_VALUE), _MOST_WILD)
+    k = min(math.ceil(math.sqrt(rows) / _ROOT_ROWS_A_WILD_VALUE), MOST_WILD)
     inner_low, inner_high = extremes[k - 1], extremes[-k]
     if inner_low >= inner_high:
         return None

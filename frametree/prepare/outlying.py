@@ -8,18 +8,18 @@ own. It only makes a note: what the search does about wild values is in fence.py
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
 from frametree.frames.types import number_text
 from frametree.frames.words import counted
 from frametree.notes import Note
+from frametree.prepare.fence import MOST_WILD
 from frametree.runtime.primitives import Array
 from frametree.targets.target import Target
 
-_AT_AN_END = 12  # distinct values at either end
+_AT_AN_END = MOST_WILD  # distinct values at either end, which are enough for the fence too
 _MOST_APART = 3  # of them, that may lie apart together, as the codes 97, 98 and 99 do
 _FEWEST_OTHERS = 3
-_SAMPLED = 1000
+_SAMPLED = 4096
 # A gap, as a multiple of the range of the other values. Long tails seldom repeat a value.
 _FAR_ONCE, _FAR_REPEATED = 10, 2
 _REPEATED = 3  # rows
@@ -38,8 +38,9 @@ class Ends(NamedTuple):
             is_near_an_end = (y <= sample[_AT_AN_END]) | (y >= sample[-_AT_AN_END])
             y = y[is_near_an_end]
             counts = None if counts is None else counts[is_near_an_end]
-        coded = pa.array(y).dictionary_encode()
-        return _ends(coded.dictionary.to_numpy(), np.bincount(coded.indices.to_numpy(), counts))
+        if counts is None:
+            return _ends(*np.unique(y, return_counts=True))
+        return _ends(y, counts)
 
     def merged(self, other: "Ends") -> "Ends":
         return _ends(np.append(self.values, other.values), np.append(self.rows, other.rows))

@@ -23,7 +23,7 @@ from frametree.prepare.identifiers import identifier_values, merged_values
 from frametree.prepare.outlying import Ends
 from frametree.prepare.recognise.serial_dates import is_named_like_a_date
 from frametree.prepare.roles import Roles
-from frametree.prepare.sample import Sample
+from frametree.prepare.sample import MOST_ROWS, Sample, sample_size
 from frametree.prepare.serials import Serials
 from frametree.prepare.texts import count_texts
 from frametree.prepare.units import sample_of
@@ -33,7 +33,6 @@ from frametree.targets.kinds import auxiliary_kind, needs_labels, needs_ranges
 from frametree.targets.seen import Range
 
 _FEW_LABELS = 10
-_FIRST_ROWS = 100  # which show that most targets have more than a few values
 _ROWS_A_DECLARED_LEVEL = 100  # with fewer, the levels that no row has are dropped
 
 
@@ -145,8 +144,13 @@ class DataProfile:
         )
 
 
-def profile_of(chunk: Chunk, roles: Roles, workers: Workers = SERIAL) -> DataProfile:
-    """Profile one chunk. What only a fit, or only a screened fit, needs is otherwise left empty."""
+def profile_of(
+    chunk: Chunk, roles: Roles, workers: Workers = SERIAL, is_only_chunk: bool = False
+) -> DataProfile:
+    """Profile one chunk. What only a fit, or only a screened fit, needs is otherwise left empty.
+
+    Where there are more chunks, the sample must be large enough for a table of any size.
+    """
     options = roles.options
     counts = chunk.used_counts
     y = chunk.of_used_rows(chunk.target.to_floats()) if chunk.target.type.is_number else None
@@ -169,12 +173,13 @@ def profile_of(chunk: Chunk, roles: Roles, workers: Workers = SERIAL) -> DataPro
     target_sum = 0.0
     if y is not None:
         target_sum = float(np.einsum("i->", y))  # unlike `sum`, it does not warn of an overflow
-        if roles.features and options.max_p is not None:
-            extremes = extremes_of(y, counts)
-        if roles.screen:
+        has_fence = bool(roles.features) and options.max_p is not None
+        if has_fence or roles.screen:
             ends = Ends.of(y, counts)
-            few_values = None if options.task else _few_values(y)
+            extremes = extremes_of(ends.values, ends.rows) if has_fence else extremes
+            few_values = _few_values(ends.values) if roles.screen and not options.task else None
 
+    sampled_rows = sample_size(len(chunk.order)) if is_only_chunk else MOST_ROWS
     features = [name for name in roles.features if name in chunk.columns]
     return DataProfile(
         features={name: _column_profile(chunk.feature(name), chunk) for name in features},
@@ -186,7 +191,7 @@ def profile_of(chunk: Chunk, roles: Roles, workers: Workers = SERIAL) -> DataPro
         untargeted=chunk.untargeted,
         ranges=ranges,
         extremes=extremes,
-        sample=sample_of(chunk, roles, workers),
+        sample=sample_of(chunk, roles, workers, sampled_rows),
         identifiers=identifier_values(chunk, roles),
         arms=arms,
         survey=survey,
@@ -195,7 +200,7 @@ def profile_of(chunk: Chunk, roles: Roles, workers: Workers = SERIAL) -> DataPro
         serials=Serials.in_chunk(chunk, roles),
         few_values=few_values,
         target_sum=target_sum,
-        ends=ends,
+        ends=ends if roles.screen else None,
     )
 
 
@@ -211,11 +216,8 @@ def _ranges(chunk: Chunk, roles: Roles) -> dict[str, Range]:
     return ranges
 
 
-def _few_values(y: Array) -> frozenset[int] | None:
-    """The distinct values, if they are a few whole numbers."""
-    distinct = np.unique(y[:_FIRST_ROWS])
-    if len(distinct) <= _FEW_LABELS:
-        distinct = np.union1d(distinct, y[~np.isin(y, distinct)])
+def _few_values(distinct: Array) -> frozenset[int] | None:
+    """The values of a target's `Ends`, if they are a few whole numbers, and so all that it has."""
     if len(distinct) > _FEW_LABELS or not np.isfinite(distinct).all() or (distinct % 1).any():
         return None
     return frozenset(map(int, distinct))

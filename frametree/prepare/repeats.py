@@ -18,16 +18,13 @@ import numpy as np
 from frametree.prepare.agreement import Groups, Scores
 from frametree.prepare.duplicates import are_copies, matching_pairs, row_keys
 from frametree.prepare.roles import IDENTIFIER, date_parts
-from frametree.prepare.sample import Least, Sample, hashed, scrambled
+from frametree.prepare.sample import Least, Sample, hashed, sample_size, scrambled
 from frametree.runtime.primitives import Array
+from frametree.runtime.stretches import offsets
 from frametree.targets.seen import Scoring
 
 MOST_CATEGORIES = 1000  # a column that names more units is not kept as a feature
 _FEW_CATEGORIES = 80  # text with fewer values is a plain category, unless it has attributes
-
-# The sample grows as the root of the table's rows, so that it still holds pairs from small units.
-_LEAST_SAMPLE = 2**13
-_SAMPLE_PER_ROOT_OF_ROWS = 16
 
 _LEAST_DESIGN_EFFECT = 1.15  # units with less are not worth counting
 _CLEAR_DESIGN_EFFECT = 1.5  # from here up, a column's units are preferred to copied rows
@@ -102,8 +99,7 @@ class Repeats:
         self.dates = list(sample.instants)
         self.nominal = nominal
 
-        size = max(_LEAST_SAMPLE, int(_SAMPLE_PER_ROOT_OF_ROWS * math.sqrt(rows)))
-        drawn = Least.of(sample.rows.keys, list(sample.rows.values), sample.rows.limit, size)
+        drawn = sample.rows.cut_to(sample_size(rows))
         self.sampled_share = drawn.share
         self.copies = _key_of_copies(drawn, [*sample.names, target])
         if self.copies:
@@ -255,9 +251,10 @@ def _key_of_copies(drawn: Least, columns: list[str]) -> Key | None:
     # Copies correlate by 1, and a sample holds all of a row's copies or none.
     mean_peers = 2 * matching_pairs(row_keys(drawn)) / max(len(drawn.keys), 1)
     design_effect = 1 + mean_peers
-    if design_effect <= _LEAST_DESIGN_EFFECT or len(np.unique(drawn.keys)) < _FEWEST_DISTINCT_ROWS:
+    if design_effect <= _LEAST_DESIGN_EFFECT or not are_copies(drawn):
         return None
-    return Key(columns, design_effect) if are_copies(drawn) else None
+    has_enough_rows = len(np.unique(drawn.keys)) >= _FEWEST_DISTINCT_ROWS
+    return Key(columns, design_effect) if has_enough_rows else None
 
 
 def _as_if_drawn_apart(drawn: Least) -> Least:
@@ -269,16 +266,21 @@ def _as_if_drawn_apart(drawn: Least) -> Least:
     """
     if drawn.share >= 1 or not matching_pairs(drawn.keys):
         return drawn
-    target = drawn.values[-1]
-    drawn = drawn.take(np.lexsort((target, drawn.keys)))
-    set_keys, set_starts, set_sizes = np.unique(drawn.keys, return_index=True, return_counts=True)
+    by_target = drawn.values[-1].argsort()
+    set_keys, set_of_row, set_sizes = np.unique(
+        drawn.keys[by_target], return_inverse=True, return_counts=True
+    )
+    # NumPy sorts integers of 16 bits or fewer in linear time.
+    set_of_row = set_of_row.astype(np.min_scalar_type(len(set_keys)))
+    by_set_and_target = by_target[set_of_row.argsort(kind="stable")]
+    set_starts = offsets(set_sizes)[:-1]
     uniform = scrambled(set_keys) / 2**64
     second_uniform = uniform * 2**16 % 1  # from the hash's lower bits
 
     stays = (uniform < drawn.share).repeat(set_sizes)
     one_row_of_each = set_starts + (set_sizes * second_uniform).astype(int)
     stays[one_row_of_each] = True
-    return drawn.take(np.flatnonzero(stays))
+    return drawn.take(by_set_and_target[stays])
 
 
 def _share_equal(values: Array, rows: Array, paired_rows: Array) -> Array:

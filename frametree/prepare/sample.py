@@ -5,18 +5,23 @@ sketch (Cohen and Kaplan, 2007). The sketch of all the rows can be had from thos
 equal rows are drawn together, which is what finding repeated units needs.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
-from frametree.frames.column import Column
+from frametree.frames.column import Column, looked_up
 from frametree.frames.types import DAY, EXACT_INTEGERS
 from frametree.runtime.primitives import Array
 from frametree.runtime.workers import Workers
 
 MOST_ROWS = 2**15  # in a sample
+# The sample grows as the root of the table's rows, so that it still holds pairs from small units.
+_FEWEST_ROWS = 2**13
+_ROWS_PER_ROOT_OF_TABLE = 16
 _MOST_INSTANTS = 2**13
 _CACHED_ROWS = 2**16  # hashed at a time, so that the work stays in the processor's cache
 _ROWS_A_TABLE_ENTRY = 4  # with fewer, a table of hashes saves too little
@@ -28,27 +33,29 @@ _MIXING_ROUNDS = ((32, 0x9E3779B97F4A7C15), (29, 0xD6E8FEB86659FD93))  # a shift
 _SALT_STEP = 0x632BE59BD9B4E019
 
 
-def numbers_of(column: Column) -> Array:
+def sample_size(rows: int) -> int:
+    """How many rows the search for units looks at, of a table with so many."""
+    return min(max(_FEWEST_ROWS, int(_ROWS_PER_ROOT_OF_TABLE * math.sqrt(rows))), MOST_ROWS)
+
+
+def numbers_of(column: Column, rows: Array | None = None) -> Array:
     """Floats that are equal where the values are, or NaN. Ordered values keep their order.
 
-    An unordered level becomes a hash of its label, as its code differs from chunk to chunk.
+    They are of all the rows, or of the `rows` at these rising positions.
     """
-    if column.labels is None:
-        numbers = column.to_floats()
-        return numbers * DAY if column.type.name == "date" else numbers
-    import pandas as pd
+    chosen = column if rows is None or len(rows) == len(column) else column.take(rows)
+    if column.labels is not None:
+        return looked_up(_level_numbers(column), chosen.values, np.nan)
+    numbers = chosen.to_floats()
+    return numbers * DAY if column.type.name == "date" else numbers
 
+
+def _level_numbers(column: Column) -> Array:
+    """An unordered level becomes a hash of its label, as its code differs from chunk to chunk."""
+    assert column.labels is not None
     if column.ordered:
-        by_code = np.arange(len(column.labels))
-    elif len(column) < len(column.labels):  # hash each row's label, and not all the unused ones
-        row_labels = [column.labels[code] for code in column.values.tolist()]
-        codes = np.where(column.values < 0, -1, np.arange(len(column)))
-        return numbers_of(replace(column, parts=[codes], labels=row_labels))
-    else:
-        texts = np.array([*map(str, column.labels)], object)
-        by_code = pd.util.hash_array(texts, categorize=False) >> _BITS_A_FLOAT_LACKS
-    numbers = np.append(by_code, np.nan)[column.values]  # code -1 takes the NaN
-    return numbers
+        return np.arange(len(column.labels), dtype=float)
+    return (column.label_hashes >> _BITS_A_FLOAT_LACKS).astype(float)
 
 
 def _distinct_numbers_of(column: Column) -> Array:
@@ -83,22 +90,17 @@ def hashed(numbers: Array, salt: int = 0) -> Array:
 
 def row_hashes(columns: list[Column], height: int, workers: Workers) -> Array:
     """A hash of each row's values: the scrambled sum of its columns' hashes. Shape (height,)."""
-    columns = [column.to_levels() if column.wide else column for column in columns]
-    columns = [replace(column, parts=[column.values]) for column in columns]  # joined just once
+    columns = [column.to_levels() if column.wide else _in_one_part(column) for column in columns]
     tables = workers.map(lambda salt: _hash_table(columns[salt], salt), range(len(columns)))
     keys = np.zeros(height, np.uint64)
 
     def hash_stretches(starts: range) -> None:
-        entry_buffer = np.empty(_CACHED_ROWS, np.intp)
-        hash_buffer = np.empty(_CACHED_ROWS, np.uint64)
         for start in starts:
             rows = slice(start, start + _CACHED_ROWS)
             sums = keys[rows]  # a view
-            entries = entry_buffer[: len(sums)]
             for salt, (column, (lowest, table)) in enumerate(zip(columns, tables, strict=True)):
                 if len(table):
-                    np.subtract(column.values[rows], lowest, out=entries, dtype=np.intp)
-                    sums += table.take(entries, out=hash_buffer[: len(sums)], mode="clip")
+                    sums += table.take(column.values[rows] - lowest).to_numpy()
                 else:
                     sums += hashed(_distinct_numbers_of(column.take(rows)), salt)
             scrambled(sums)
@@ -109,23 +111,27 @@ def row_hashes(columns: list[Column], height: int, workers: Workers) -> Array:
     return keys
 
 
-def _hash_table(column: Column, salt: int) -> tuple[int, Array]:
-    """A column's lowest value or code, and the hash of each from there up to its highest.
+def _in_one_part(column: Column) -> Column:
+    """The column with its parts joined, as each use of its `values` would otherwise do anew."""
+    return column if len(column.parts) == 1 else replace(column, parts=[column.values])
+
+
+def _hash_table(column: Column, salt: int) -> tuple[Any, Any]:
+    """A column's lowest value or code, and an Arrow array of the hash of each from there up.
 
     The table is empty unless the column holds levels, or whole numbers in a short range.
     """
     if column.labels is not None:
-        every_code = replace(column, parts=[np.arange(-1, len(column.labels))])
-        return -1, hashed(numbers_of(every_code), salt)
-    values = column.values
-    no_table = 0, np.empty(0)
-    if column.missing is not None or column.type.is_float or not len(values):
+        numbers = np.append(np.nan, _level_numbers(column))
+        return np.int32(-1), pa.array(hashed(numbers, salt))  # narrower codes could overflow
+    no_table = 0, ()
+    if column.missing is not None or column.type.is_float or not len(column):
         return no_table
-    low, high = int(values.min()), int(values.max())
-    if high - low >= min(len(values), _CACHED_ROWS) // _ROWS_A_TABLE_ENTRY:
+    low, high = int(column.values.min()), int(column.values.max())
+    if high - low >= min(len(column), _CACHED_ROWS) // _ROWS_A_TABLE_ENTRY:
         return no_table
     every_value = replace(column, parts=[np.arange(high - low + 1) + low])
-    return low, hashed(_distinct_numbers_of(every_value), salt)
+    return low, pa.array(hashed(_distinct_numbers_of(every_value), salt))
 
 
 class Least(NamedTuple):
@@ -156,7 +162,13 @@ class Least(NamedTuple):
         return float(self.limit) / 2**64
 
     def take(self, rows: Array) -> "Least":
-        return self._replace(keys=self.keys[rows], values=self.values[:, rows])
+        return self._replace(keys=self.keys[rows], values=self.values.take(rows, axis=1))
+
+    def cut_to(self, size: int) -> "Least":
+        """The sketch of the same rows with a smaller `size`."""
+        if len(self.keys) <= size:
+            return self
+        return Least.of(self.keys, list(self.values), self.limit, size)
 
     def merged(self, other: "Least") -> "Least":
         keys = np.append(self.keys, other.keys)
@@ -170,15 +182,15 @@ def _sampled_values(values: Array) -> Array:
     return Least.of(hashed(distinct), [distinct], _NO_LIMIT, _MOST_INSTANTS).values[0]
 
 
-def _rows_with_low_keys(keys: Array) -> Array:
-    """Rows that include the sample, so that not every key need be ranked.
+def _rows_with_low_keys(keys: Array, size: int) -> Array:
+    """Rows that include a sample of this size, so that not every key need be ranked.
 
     Hashes are spread evenly, so it is known beforehand which range holds about twice a sample. If
     it holds too few, as it may where rows repeat, this gives all the rows.
     """
-    ranges = max(len(keys) // (2 * MOST_ROWS), 1)
+    ranges = max(len(keys) // (2 * size), 1)
     in_first_range = np.flatnonzero(keys < _NO_LIMIT // np.uint64(ranges))
-    return in_first_range if len(in_first_range) > MOST_ROWS else np.arange(len(keys))
+    return in_first_range if len(in_first_range) > size else np.arange(len(keys))
 
 
 class Sample(NamedTuple):
@@ -198,24 +210,26 @@ class Sample(NamedTuple):
 
     @staticmethod
     def of(
-        columns: list[Column], times: list[Column], target: Column, order: Array, workers: Workers
+        columns: list[Column],
+        times: list[Column],
+        target: Column,
+        order: Array,
+        size: int,
+        workers: Workers,
     ) -> "Sample":
-        """Sample the rows that `order` lists, by their values in `columns`."""
-
-        def numbers_at(column: Column, rows: Array) -> Array:
-            return numbers_of(column if len(rows) == len(column) else column.take(rows))
-
+        """Sample at most `size` of the rows that `order` lists, by their values in `columns`."""
+        columns = list(map(_in_one_part, columns))
         keys = row_hashes(columns, len(target), workers)
         if len(order) < len(keys):
             keys = keys[order]
-        candidates = _rows_with_low_keys(keys)
-        sketch = Least.of(keys[candidates], [order[candidates]], _NO_LIMIT, MOST_ROWS)
+        candidates = _rows_with_low_keys(keys, size)
+        sketch = Least.of(keys[candidates], [order[candidates]], _NO_LIMIT, size)
         sampled_rows = sketch.values[0]
-        values = workers.map(lambda column: numbers_at(column, sampled_rows), [*columns, target])
+        values = [numbers_of(column, sampled_rows) for column in (*columns, target)]
         return Sample(
             names=[column.name for column in columns],
             rows=sketch._replace(values=np.array(values)),
-            instants={column.name: _sampled_values(numbers_at(column, order)) for column in times},
+            instants={column.name: _sampled_values(numbers_of(column, order)) for column in times},
             nominal={c.name for c in columns if c.labels is not None and not c.ordered},
         )
 

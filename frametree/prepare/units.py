@@ -19,7 +19,7 @@ from frametree.options import Options
 from frametree.prepare.chunk import Chunk
 from frametree.prepare.repeats import Key, Repeats
 from frametree.prepare.roles import Roles
-from frametree.prepare.sample import Sample, numbers_of, row_hashes
+from frametree.prepare.sample import MOST_ROWS, Sample, numbers_of, row_hashes
 from frametree.runtime.primitives import Array
 from frametree.runtime.workers import SERIAL, Workers
 from frametree.targets.kinds import auxiliary_kind
@@ -54,7 +54,9 @@ class Units(NamedTuple):
         return Units(coded.indices.to_numpy(), coded.dictionary.to_numpy(), in_time)
 
 
-def sample_of(chunk: Chunk, roles: Roles, workers: Workers = SERIAL) -> Sample | None:
+def sample_of(
+    chunk: Chunk, roles: Roles, workers: Workers = SERIAL, size: int = MOST_ROWS
+) -> Sample | None:
     """The sample that it takes to guess the units or to divide time into periods, if either."""
     options = roles.options
     columns = list(chunk.columns.values())
@@ -67,7 +69,7 @@ def sample_of(chunk: Chunk, roles: Roles, workers: Workers = SERIAL) -> Sample |
     target = chunk.target
     if chunk.auxiliary is not None:
         target = auxiliary_kind(options).sampled(target, chunk.auxiliary)
-    return Sample.of(sampled, times, target, chunk.order, workers)
+    return Sample.of(sampled, times, target, chunk.order, size, workers)
 
 
 def _holds_dates(column: Column) -> bool:
