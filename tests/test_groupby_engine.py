@@ -59,13 +59,27 @@ def test_bins_give_the_tree_that_every_value_does(monkeypatch, case):
     assert_frame_equal(ft.fit_tree(DATA, target, **options), by_value)
 
 
+@pytest.mark.parametrize("select", ["p_value", "gain"])
+def test_a_column_that_trails_between_bins_still_wins_inside_one(monkeypatch, select):
+    rng = np.random.default_rng(0)
+    signal = rng.normal(size=1500)
+    near_copies = signal[:, None] + rng.normal(0, 0.05, (1500, 6))
+    data = pl.DataFrame(near_copies).with_columns(y=signal + rng.normal(0, 0.5, 1500))
+    options = {"select": select, "max_depth": 4, "groups": None, "engine": "groupby"}
+    by_value = ft.fit_tree(data, "y", **options)
+    as_if_large(monkeypatch)
+    assert_frame_equal(ft.fit_tree(data, "y", **options), by_value)
+
+
 def test_a_pair_is_found_at_the_same_quartiles(monkeypatch):
-    x = np.random.default_rng(0).normal(size=(900, 3))
-    data = pl.DataFrame(x).with_columns(y=(x[:, 0] > 0) ^ (x[:, 2] > 0))
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(900, 3))
+    is_flipped = rng.random(900) < 0.3
+    data = pl.DataFrame(x).with_columns(y=(x[:, 0] > 0) ^ (x[:, 2] > 0) ^ is_flipped)
     by_value = ft.fit_tree(data, "y", engine="groupby")
     assert by_value["interaction"][0] is not None
     as_if_large(monkeypatch)
-    assert_frame_equal(ft.fit_tree(data, "y", engine="groupby"), by_value)
+    assert_frame_equal(ft.fit_tree(data, "y", engine="groupby"), by_value, abs_tol=0)
 
 
 def test_a_large_frame_gets_the_tree_of_scikit_learn(frame):
