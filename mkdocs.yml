@@ -2,25 +2,33 @@ site_name: frametree
 site_description: One readable, trustworthy decision tree from a raw dataframe
 nav:
   - Home: index.md
-  - Tutorial: tutorial.md
-  - How to:
-      - Explore the data: explore.md
+  - Start:
+      - Tutorial: tutorial.md
+      - Which function for what: which.md
+      - Coming from other trees: coming-from.md
+  - Answer a question:
       - Read a tree: read.md
+      - Explore the data: explore.md
+      - Why did it move?: change.md
+      - Where does my model fail?: model-errors.md
+      - Churn and survival: survival.md
+      - Experiments: experiments.md
+      - Rates: rates.md
+      - Quantiles: quantiles.md
+      - Ordered answers: ordered.md
+      - A line in each leaf: linear.md
+  - Check and refine:
       - Judge a tree: judge.md
-      - Hand over a report: report.md
-      - Explain a change: change.md
-      - Handle repeated rows and time: units.md
+      - Repeated rows and time: units.md
       - Size and steer a tree: pruning.md
-      - Ask more questions: questions.md
-      - Analyse an experiment: experiments.md
-      - Time to an event: survival.md
-      - Find medians and other quantiles: quantiles.md
-      - Draw a tree: pictures.md
-      - Export to SQL and Polars: exports.md
-      - Fit beyond memory: beyond-memory.md
-      - Use with scikit-learn: sklearn.md
-      - Property-test an analysis: testing.md
-      - Come from scikit-learn or rpart: coming-from.md
+  - Hand it over:
+      - The report: report.md
+      - Text and pictures: pictures.md
+      - SQL and Polars: exports.md
+  - With other tools:
+      - Large sources and Spark: beyond-memory.md
+      - scikit-learn: sklearn.md
+      - Hypothesis: testing.md
   - Reference:
       - Columns and rows: data.md
       - The node table: node-table.md

@@ -32,8 +32,8 @@ def fit_tree(data: Table | Lazy, target: str | int, **options: Unpack[Keywords])
             categorical, bands, and answers such as "strongly agree". None, or listing the target
             in `nominal`, leaves the classes unordered.
         positive (class or classes): The class that views and tables report on, or a list of those
-            to count as one. Default: 1, True or yes, if there is such a class; otherwise the
-            rarest, by rows.
+            to count as one. Default: the top of a scale; else 1, True or yes, if there is such a
+            class; else the rarest, by rows.
         costs (dict): What it costs to miss a row of each class, such as `{"bad": 5}`; any other
             costs 1. It changes the predicted class, and never a rate or a test. With a
             `treatment`, what each arm costs a row, in the target's units: `{"call": 0.02}`.
@@ -51,7 +51,8 @@ def fit_tree(data: Table | Lazy, target: str | int, **options: Unpack[Keywords])
         treatment (name): A column with 2 to 10 arms. Splits follow the arms' effects. With two,
             the prediction is how much higher the target is in the treated arm. With more, or with
             `costs` or `better`, it is the best arm.
-        control (level): The arm that effects are measured from. Default: 0 or False.
+        control (level): The arm that effects are measured from. Default: False, or 0 if the arms
+            are numbered from it.
         better (str): Whether the best arm has the "higher" target (default) or the "lower".
         balance (names): The columns on which to make the arms alike. "auto" (default) takes those
             that predict the arm: of the features, and of the columns that `features` omits and
