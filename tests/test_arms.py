@@ -179,6 +179,21 @@ def test_units_whose_effects_vary_at_random_give_no_split_and_a_wider_gap():
     assert ft.evaluate(data, by_units)["gap_se"][0] > 2 * ft.evaluate(data, by_rows)["gap_se"][0]
 
 
+def test_the_p_value_by_units_is_near_that_of_the_units_own_means():
+    rng = np.random.default_rng(1)
+    shop = np.arange(2400) // 30
+    arm = np.arange(2400) % 3
+    means = rng.normal(size=(80, 3))
+    means[:40, 1] += 0.8
+    data = pl.DataFrame({"shop": shop, "x": 1 * (shop < 40), "arm": np.array(ARMS)[arm]})
+    data = data.with_columns(y=means[shop, arm] + rng.normal(size=2400) / 100)
+    tree = fitted(data, features=["x"], groups="shop", first="x", max_depth=1)
+    variance = means.reshape(2, 40, 3).var(axis=1, ddof=1).mean()
+    halves = np.arange(240) // 120
+    wald = interaction_squares(means.ravel(), arm[:240], halves, np.full(240, 1 / variance))
+    assert stats.chi2.isf(tree["p_value"][0], 2) == pytest.approx(wald, rel=0.15)
+
+
 # Figures
 
 
