@@ -224,9 +224,10 @@ def tally_pairs(
         row_groups = group[unsigned(i)]
         table = 0  # the first cell of the pair's table
         for first in range(columns):
-            first_group = row_groups[unsigned(first)]
+            first_group = int(row_groups[unsigned(first)])  # interpreted, int8 would overflow
             for second in range(first + 1, columns):
-                at = (table + first_group * GROUPS + row_groups[unsigned(second)]) * layout.width
+                second_group = int(row_groups[unsigned(second)])
+                at = (table + first_group * GROUPS + second_group) * layout.width
                 add_four(out, at, n, weight, third, fourth)
                 add_rest(layout, cell, out, at)
                 table += GROUPS * GROUPS
