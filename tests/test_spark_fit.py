@@ -65,7 +65,7 @@ def test_executors_give_the_tree_of_memory(spark, any_spark, on_spark, case):
 
 @pytest.mark.parametrize(
     ("kind", "any_spark"),
-    [("trials", "classic"), ("monotone effect", "connect")],
+    [("trials", "classic"), ("survival", "classic"), ("monotone effect", "connect")],
     indirect=["any_spark"],
 )
 def test_other_questions_give_the_tree_of_memory(on_spark, kind):

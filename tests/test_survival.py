@@ -184,6 +184,20 @@ def test_the_date_of_joining_is_no_effect_even_beside_a_strong_one(shape):
     assert model_of(tree)["options"]["time"] is None
 
 
+@pytest.mark.parametrize("groups", ["auto", None])
+def test_a_total_that_grows_with_the_duration_is_left_out_but_a_strong_cause_is_not(groups):
+    rng = np.random.default_rng(0)
+    strength = rng.uniform(1, 30, 600)
+    life, watched = strength * rng.lognormal(0, 0.1, 600), rng.uniform(0, 36, 600)
+    months = np.minimum(life, watched)
+    data = pl.DataFrame({"strength": strength, "watched": watched, "months": months})
+    data = data.with_columns(left=life < watched, billed=months * rng.uniform(40, 90, 600))
+    with pytest.warns(ft.DataWarning, match=r"Left out 'billed' \(grows with 'months'"):
+        tree = fit(data, groups=groups, max_depth=1)
+    assert [feature["name"] for feature in model_of(tree)["features"]] == ["strength", "watched"]
+    assert fit(data, features=["billed"], max_depth=1)["split_feature"][0] == "billed"
+
+
 def test_concordance_counts_the_pairs(case):
     _, tree = case
     new = customers(500, seed=2).with_columns(w=np.random.default_rng(0).uniform(0.5, 2, 500))

@@ -128,7 +128,7 @@ def make_plan(profile: DataProfile, roles: Roles) -> Plan:
     target = kind(roles.target, profile.target.type, roles.options).checked(seen)
     refuse_a_row_of_totals(profile, roles)
 
-    usable, column_notes, fixes = screened(profile, roles)
+    usable, column_notes, fixes = screened(profile, roles, target)
     sample = profile.sample and profile.sample.with_target(target.unit_scores)
     unit_options, guessed_key = with_units(roles, sample, profile.rows, target.unit_scoring)
     options = with_sizes(_with_units_of(target.options, unit_options, roles), profile.n)

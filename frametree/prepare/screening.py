@@ -14,6 +14,7 @@ from frametree.prepare.profile import DataProfile
 from frametree.prepare.recognise.finding import MANY, Finding, are_slips
 from frametree.prepare.recognise.serial_dates import find_serial_dates
 from frametree.prepare.roles import Roles
+from frametree.prepare.sample import Least, Sample
 from frametree.prepare.text_notes import fixes_for, notes_on
 from frametree.prepare.texts import (
     columns_that_must_be_read,
@@ -21,20 +22,24 @@ from frametree.prepare.texts import (
     refusal,
 )
 from frametree.targets.kinds import counts_events
+from frametree.targets.target import Target
 
 _EMPTY = "no values"
 _FEWEST_ROWS_A_CODE = 3
 _FEWEST_ROWS_WITH_A_TOTAL = 6  # among fewer, one may be the sum of the rest by chance
+_HINDSIGHT_ROWS = 2**13  # of the sample
 _TOTAL_TOLERANCE = 1e-6  # relative
 
 
-def screened(profile: DataProfile, roles: Roles) -> tuple[list[str], list[Note], list[Note]]:
+def screened(
+    profile: DataProfile, roles: Roles, target: Target
+) -> tuple[list[str], list[Note], list[Note]]:
     """The features to fit on, notes on the columns, and the options that would overrule those."""
     findings = _checked_on_all_rows(profile, roles)
     for name in roles.named_by_user & findings.keys() & set(roles.features):
         findings[name] = findings[name]._replace(is_unusable=False)
     unreadable = [n for n in roles.features if n in findings and findings[n].is_unusable]
-    reasons = _reasons_to_leave_out(profile, roles, unreadable)
+    reasons = _reasons_to_leave_out(profile, roles, target, unreadable)
     left_out = {*reasons, *unreadable}
     usable = [name for name in roles.features if name not in left_out]
     refuse(
@@ -71,7 +76,7 @@ def screened(profile: DataProfile, roles: Roles) -> tuple[list[str], list[Note],
 
 
 def _reasons_to_leave_out(
-    profile: DataProfile, roles: Roles, unreadable: list[str]
+    profile: DataProfile, roles: Roles, target: Target, unreadable: list[str]
 ) -> dict[str, str]:
     """The features to leave out beyond the `unreadable` ones, each with a phrase that says why."""
     readable = [name for name in roles.features if name not in unreadable]
@@ -79,6 +84,8 @@ def _reasons_to_leave_out(
     reasons = {
         name: reason for name in optional if (reason := _reason_to_leave_out(name, profile, roles))
     }
+    if roles.screen and profile.sample is not None:
+        reasons = _known_in_hindsight(optional, profile.sample, target) | reasons
     row_numbers = [
         name
         for name in optional
@@ -89,6 +96,18 @@ def _reasons_to_leave_out(
     if has_other_features:
         reasons |= dict.fromkeys(row_numbers, "numbers the rows, like an identifier")
     return reasons
+
+
+def _known_in_hindsight(features: list[str], sample: Sample, target: Target) -> dict[str, str]:
+    """The ordered features that seem to follow from the outcome, each with a phrase."""
+    rows = sample.rows
+    *columns, outcomes = Least.of(rows.keys, list(rows.values), rows.limit, _HINDSIGHT_ROWS).values
+    return {
+        name: reason
+        for name, values in zip(sample.names, columns, strict=True)
+        if name in features and name not in sample.nominal
+        if (reason := target.hindsight(outcomes, values))
+    }
 
 
 def _serial_dates(features: list[str], profile: DataProfile, roles: Roles) -> dict[str, Finding]:

@@ -57,15 +57,16 @@ class Units(NamedTuple):
 def sample_of(
     chunk: Chunk, roles: Roles, workers: Workers = SERIAL, size: int = MOST_ROWS
 ) -> Sample | None:
-    """The sample that it takes to guess the units or to divide time into periods, if either."""
+    """The sample that it takes to guess the units, to divide time, or to screen for hindsight."""
     options = roles.options
     columns = list(chunk.columns.values())
     guesses_time = options.time == "auto"
     times = [c for c in columns if c.name == options.time or (guesses_time and _holds_dates(c))]
     times = [c for c in times if c.labels is None or c.ordered]  # text may yet be read as dates
-    if options.groups != "auto" and not times:
+    seeks_hindsight = roles.screen and options.duration is not None
+    if options.groups != "auto" and not times and not seeks_hindsight:
         return None
-    sampled = columns if "auto" in (options.groups, options.time) else times
+    sampled = columns if seeks_hindsight or "auto" in (options.groups, options.time) else times
     target = chunk.target
     if chunk.auxiliary is not None:
         target = auxiliary_kind(options).sampled(target, chunk.auxiliary)

@@ -104,8 +104,12 @@ class Target(ABC):
         """What the sample from which units are guessed keeps of each row's outcome."""
         return target
 
+    def hindsight(self, sampled: Array, feature: Array) -> str | None:
+        """If a feature's values in those rows seem to follow from their outcomes: how."""
+        return None
+
     def unit_scores(self, sampled: Array) -> Array:
-        """From those, the numbers in which the rows of a unit would be alike."""
+        """From `sampled`, the numbers in which the rows of a unit would be alike."""
         return sampled
 
     @property

@@ -16,6 +16,7 @@ from frametree.targets.figures import Scored
 from frametree.targets.seen import Scoring, Seen
 from frametree.targets.survival import columns
 from frametree.targets.survival.baseline import Baseline
+from frametree.targets.survival.hindsight import grows_with_duration
 from frametree.targets.survival.horizon import default_horizon, unit_named_by
 from frametree.targets.survival.life_table import LifeTable
 from frametree.targets.survival.lifetimes import Lifetimes
@@ -126,6 +127,11 @@ class Survival(Target):
         durations = columns.durations_of(auxiliary)
         signed = np.where(columns.events_of(target) == 1, durations, -durations)
         return Column(target.name, FLOAT64, [signed])
+
+    def hindsight(self, sampled: Array, feature: Array) -> str | None:
+        if grows_with_duration(feature, np.abs(sampled), ~np.signbit(sampled)):
+            return f"grows with {self.options.duration!r}, as if recorded when the watch ended"
+        return None
 
     def unit_scores(self, sampled: Array) -> Array:
         """Log-rank scores. Events alone would drift with any date that sets the time watched."""
