@@ -59,7 +59,7 @@ class Target(ABC):
     options: Options
     classes: tuple[Label, ...] = ()
     regressors: tuple[str, ...] = ()
-    positive: Any = None
+    positive: Label | list[Label] | None = None
     arms: tuple[Label, ...] = ()
     arm_type: ColumnType | None = None
 
@@ -208,11 +208,6 @@ class Target(ABC):
         """Refuse to compare the levels of `by`, if their segments' `values` show it cannot be."""
 
     # Classes
-
-    @property
-    def positive_code(self) -> int:
-        """The position of `positive` among the `classes`, if it is one class."""
-        return self.classes.index(self.positive)
 
     @property
     def positive_codes(self) -> list[int]:
