@@ -225,6 +225,13 @@ def test_deviance_is_poissons_about_the_expected_events():
     assert measures["expected"][0] == pytest.approx(left.sum(), rel=1e-5)
 
 
+def test_a_leaf_that_saw_no_event_is_judged_as_if_it_had_seen_half_of_one():
+    data = pl.DataFrame({"x": [0] * 20 + [1] * 20, "months": 12})
+    tree = fit(data.with_columns(left=pl.col("x") == 1), groups=None)
+    unexpected = data.head(20).with_columns(left=True)
+    assert ft.evaluate(unexpected, tree)["expected"][0] == pytest.approx(0.5)
+
+
 def test_weights_count_in_curves_and_their_scale_does_not():
     data = customers(600).with_columns(k=np.random.default_rng(0).integers(1, 4, 600))
     tree = fit(data, weights="k", max_depth=1)

@@ -107,7 +107,7 @@ class SurvivalWording(Wording):
         events = figure_of(nodes, "events")[node]
         noun = "event" if events == 1 else "events"
         weighted = "" if self.target.options.weights is None else ", weighted"
-        parts = [f"{figure(events)} {noun} in all{weighted}"]
+        parts = [f"{figure(events)} {noun} at any time{weighted}"]
         if node:
             parts.append(_hazard_text(figure_of(nodes, "hazard_ratio")[node]))
         return [*parts, *self._median(nodes, node), *self._doubt(nodes, node)]

@@ -82,8 +82,8 @@ def _key(measure: Measure, nodes: list[int], row_counts: Array) -> list[Block]:
     key = []
     for node, rule in zip(nodes, rules, strict=True):
         number = f"[{node}] " if measure.node_numbers else ""
-        text = f"{number}{rule} (n={row_counts[node]:,.0f})"
-        key.append(block(text, 9.5, _KEY_WIDTH, most_lines=5))
+        text = f"{number}n={row_counts[node]:,.0f}: {rule}"
+        key.append(block(text, 9.5, _KEY_WIDTH, most_lines=7))
     return key
 
 
