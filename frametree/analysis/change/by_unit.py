@@ -52,6 +52,8 @@ class UnitSums(NamedTuple):
         contrast = Contrast(totals[0], totals.sum(axis=0), None)
         weight = self.cells[..., W]
         dof = _effective_units(weight.sum(axis=-1)).min() - 1
+        if kind == RATE:  # a change needs units on both sides
+            dof = min(dof, 2 * (_effective_units(weight).min() - 1))
         if not dof >= 1:
             return 0.0
 

@@ -173,22 +173,25 @@ class Search:
         return candidate
 
     def _column_that_units_reject(self, candidate: Candidate) -> int | None:
-        """The column of the weakest condition, if it is not needed once units are counted."""
+        """The weakest condition's column, if it or the box fails once units are counted."""
         if not self._limits.has_units:
             return None
-        scores = [self._score_by_units(candidate, k) for k in range(len(candidate.box))]
-        weakest = candidate.box[int(np.argmin(scores))]
+        kind, box, costs = candidate.kind, candidate.box, candidate.costs
+        scores = [
+            self._evidence_by_units(kind, (condition,), candidate.without(k).box) - costs[k]
+            for k, condition in enumerate(box)
+        ]
+        weakest = box[int(np.argmin(scores))]
+        if len(box) > 1:
+            scores.append(self._evidence_by_units(kind, box, ()) - sum(costs))
         return weakest.column if min(scores) < self._limits.least_evidence else None
 
-    def _score_by_units(self, candidate: Candidate, position: int) -> float:
-        """Of one condition. If it names units it is about those very units, so its rows count."""
-        condition = candidate.box[position]
-        others = self._within + candidate.without(position).box
-        by_unit = self._tallies.by_unit((condition,), others, self._excluded)
-        if condition.column == self._limits.unit_column:
+    def _evidence_by_units(self, kind: int, box: Box, given: Box) -> float:
+        """A box that names units is about those very units, so its rows count."""
+        by_unit = self._tallies.by_unit(box, self._within + given, self._excluded)
+        if any(condition.column == self._limits.unit_column for condition in box):
             by_unit = by_unit[1:]  # which leaves the periods of `time`, if any
-        evidence = min((units.evidence(candidate.kind) for units in by_unit), default=np.inf)
-        return evidence - candidate.costs[position]
+        return min((units.evidence(kind) for units in by_unit), default=np.inf)
 
 
 def _rank(candidate: Candidate) -> tuple[bool, float]:
