@@ -15,10 +15,10 @@ from frametree.api.predicting import predict
 from frametree.engines.compiled.bin_kernels import fold
 from frametree.engines.compiled.subtraction import KeptBins
 from frametree.runtime import cache
-from frametree.runtime.jit import Kernel, fitting, is_switched_off, routing
+from frametree.runtime.jit import Kernel, fitting, is_switched_off
 from frametree.search.kernel import take_steps
 
-_STAGES = fitting, routing
+_STAGES = fitting
 _ROWS = 240
 _UNITS = 30
 _SMALL_MEMORY = 4000  # bytes

@@ -220,4 +220,3 @@ def _compile_with_notice() -> None:
 
 
 fitting = Stage("fit", worth_waiting=40.0, fill_cache=_compile_with_notice)
-routing = Stage("route", worth_waiting=4.0)
