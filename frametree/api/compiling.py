@@ -15,10 +15,9 @@ from frametree.api.predicting import predict
 from frametree.engines.compiled.bin_kernels import fold
 from frametree.engines.compiled.subtraction import KeptBins
 from frametree.runtime import cache
-from frametree.runtime.jit import Kernel, fitting, is_switched_off
+from frametree.runtime.jit import fitting, is_switched_off
 from frametree.search.kernel import take_steps
 
-_STAGES = fitting
 _ROWS = 240
 _UNITS = 30
 _SMALL_MEMORY = 4000  # bytes
@@ -29,9 +28,9 @@ def fill_cache(in_parallel: bool) -> None:
     """Compile the kernels that the cache lacks. Raises `OSError` if they cannot be saved."""
     if is_switched_off():
         raise OSError("NUMBA_DISABLE_JIT is set")
-    if _is_complete():
+    if cache.is_complete(fitting.folder):
         return
-    names = {kernel.name for kernel in _kernels()}
+    names = {kernel.name for kernel in fitting.kernels}
     if in_parallel:
         # The search takes as long to compile as all the other kernels together.
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as other_process:
@@ -40,26 +39,16 @@ def fill_cache(in_parallel: bool) -> None:
             others.result()
     else:
         _compile(names)
-    for stage in _STAGES:
-        cache.mark_complete(stage.folder, [kernel.name for kernel in stage.kernels])
-    if not _is_complete():
+    cache.mark_complete(fitting.folder, sorted(names))
+    if not cache.is_complete(fitting.folder):
         raise OSError("some kernels were not saved")
-
-
-def _is_complete() -> bool:
-    return all(cache.is_complete(stage.folder) for stage in _STAGES)
-
-
-def _kernels() -> list[Kernel]:
-    return [kernel for stage in _STAGES for kernel in stage.kernels]
 
 
 def _compile(names: set[str]) -> None:
     """Rehearse with these kernels compiled, and the others interpreted."""
     gc.set_threshold(_ALLOCATIONS_A_COLLECTION)
-    for stage in _STAGES:
-        stage.compiled = True
-    for kernel in _kernels():
+    fitting.compiled = True
+    for kernel in fitting.kernels:
         kernel.stays_interpreted = kernel.name not in names
     _rehearse()
 

@@ -33,8 +33,10 @@ _VISITS_TO_READ_A_ROW = 4
 _VISITS_TO_SCAN_A_ROW = 0.4  # once it is read
 
 # For a rough forecast of the group-by engine's time.
-_GROUPBY_SECONDS_A_SUM = 4.5e-8  # for each value and level
-_GROUPBY_SECONDS_A_NODE = 1.5e-3
+_GROUPBY_SECONDS_A_SUM = 3.5e-9  # for each value and level
+_GROUPBY_SECONDS_A_COLUMN = 3e-4  # at each level
+_GROUPBY_SECONDS_A_NODE = 1e-3
+_SLOWER_WITH_UNITS = 2
 _USUAL_DEPTH = 12
 _UNREACHED_DEPTH = 40
 _ROWS_A_TESTED_NODE = 200  # where significance tests stop the growth
@@ -143,7 +145,7 @@ def _in_memory(frame: Frame, roles: Roles, workers: Workers, fits: int) -> tuple
 
 
 def _groupby_seconds(plan: Plan) -> float:
-    """Roughly how long the group-by engine would take: a cost for each sum, and one a node."""
+    """Roughly how long the group-by engine would take: a cost a sum, a column and a node."""
     options = plan.model.options
     is_tested = options.max_p is not None
     depth = _USUAL_DEPTH
@@ -154,5 +156,6 @@ def _groupby_seconds(plan: Plan) -> float:
         depth = min(depth, options.max_depth)
         nodes = min(nodes, 2 ** min(options.max_depth, _UNREACHED_DEPTH))
     sums_a_value = plan.layout.width + plan.layout.terms**3 / _SOLVING_STEPS_A_SUM
-    sums_a_level = plan.rows * len(plan.labels) * sums_a_value
-    return depth * sums_a_level * _GROUPBY_SECONDS_A_SUM + nodes * _GROUPBY_SECONDS_A_NODE
+    seconds_a_column = plan.rows * sums_a_value * _GROUPBY_SECONDS_A_SUM + _GROUPBY_SECONDS_A_COLUMN
+    seconds = depth * len(plan.labels) * seconds_a_column + nodes * _GROUPBY_SECONDS_A_NODE
+    return seconds * _SLOWER_WITH_UNITS if plan.has_units else seconds
