@@ -19,7 +19,7 @@ from frametree.errors import OptionError
 from frametree.frames.frame import Frame
 from frametree.frames.sources import BATCH_ROWS, BYTES_A_VALUE, Source, concatenated, size_of
 from frametree.options import Options
-from frametree.prepare.chunk import as_read, read_chunk
+from frametree.prepare.chunk import as_read, read_chunk, with_texts_in_order
 from frametree.prepare.plan import Plan, make_block, make_plan
 from frametree.prepare.profile import profile_of
 from frametree.prepare.roles import Roles, resolve_roles
@@ -129,7 +129,7 @@ def _in_memory(frame: Frame, roles: Roles, workers: Workers, fits: int) -> tuple
     """Prepare one frame, which is the only chunk, and hand it to an engine."""
     readers = workers if _are_worth_threads(frame.height, _VISITS_TO_READ_A_ROW) else SERIAL
     scanners = workers if _are_worth_threads(frame.height, _VISITS_TO_SCAN_A_ROW) else SERIAL
-    chunk = read_chunk(frame, roles, readers)
+    chunk = with_texts_in_order(read_chunk(frame, roles, readers), readers)
     roles = settled(roles, count_texts(chunk, roles, scanners))
     chunk = as_read(chunk, roles)
     plan = make_plan(profile_of(chunk, roles, scanners, is_only_chunk=True), roles)

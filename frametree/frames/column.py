@@ -8,6 +8,7 @@ levels. `to_levels` and `to_values` take numbers and times from one form to the 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import count, repeat
 
 import numpy as np
 import pyarrow as pa
@@ -29,7 +30,7 @@ from frametree.runtime.primitives import Array
 
 _NUMPY_TYPES = {INTEGER: np.int64, FLOAT32: np.float32, FLOAT64: np.float64}
 _SHORT_RANGE = 256  # integers that span no more are always counted, not hashed
-_ROWS_WORTH_ARROW = 10_000  # from here Arrow looks codes up faster than NumPy, which widens them
+_ROWS_WORTH_ARROW = 100_000  # NumPy looks codes up as fast, but first copies them to 64 bits
 
 
 @dataclass
@@ -144,7 +145,14 @@ class Column:
         """Give this column with codes that rise as its levels do."""
         if self.labels is None or self.ordered:
             return self
-        return self.recoded({label: code for code, label in enumerate(sorted_labels(self.labels))})
+        if self.type != TEXT:
+            return self.with_levels(sorted_labels(self.labels))
+        # Arrow sorts text as Python does, and lets other threads run meanwhile.
+        order = pc.sort_indices(pa.array(self.labels, pa.large_string())).to_numpy()
+        new_codes = np.empty(len(order), np.int32)
+        new_codes[order] = np.arange(len(order))
+        labels = np.fromiter(self.labels, object, len(order))[order].tolist()
+        return replace(self, parts=[looked_up(new_codes, self.values, -1)], labels=labels)
 
     def relabelled(self, kind: ColumnType) -> "Column":
         """Label these levels, which are dates or datetimes, as a column of type `kind` would.
@@ -162,28 +170,36 @@ class Column:
     def recoded(self, codes: dict[Label, int], absent: int = -1) -> "Column":
         """Give these levels other codes. A label that `codes` lacks gets the code `absent`."""
         assert self.labels is not None
-        new_codes = [codes.get(label, absent) for label in self.labels]
-        is_unchanged = new_codes == list(range(len(new_codes)))
+        new_codes = np.fromiter(map(codes.get, self.labels, repeat(absent)), np.int32)
+        is_unchanged = (new_codes == np.arange(len(new_codes))).all()
         if is_unchanged:
             recoded = self.values.astype(np.int32, copy=False)
         else:
-            recoded = looked_up(np.array(new_codes, np.int32), self.values, -1)
+            recoded = looked_up(new_codes, self.values, -1)
         return replace(self, parts=[recoded], labels=list(codes))
+
+    def with_levels(self, levels: list[Label]) -> "Column":
+        """Code these levels by their position in `levels`. Any other becomes missing."""
+        if levels == self.labels:
+            return replace(self, parts=[self.values.astype(np.int32, copy=False)], labels=levels)
+        return self.recoded(dict(zip(levels, count())))
 
 
 def looked_up(table: Array, codes: Array, missing: float) -> Array:
     """Give `table[codes]`, with `missing` where a code is -1. The result may be read-only."""
-    table = np.concatenate([np.array([missing], table.dtype), table])
+    filler = np.array([missing], table.dtype)
     if len(codes) < _ROWS_WORTH_ARROW:
-        return table.take(np.add(codes, 1, dtype=np.intp))
+        return np.append(table, filler).take(codes)
     positions = pc.add(pa.array(codes), pa.scalar(1, pa.int32()))
-    entries: Array = pa.array(table).take(positions).to_numpy()
+    entries: Array = pa.array(np.append(filler, table)).take(positions).to_numpy()
     return entries
 
 
 def sorted_labels(labels: Iterable[Label]) -> list[Label]:
     """Sort labels, with text last: a decimal that no float holds has a text label."""
     labels = list(labels)
+    if len(set(map(type, labels))) == 1:
+        return sorted(labels)
     texts = [label for label in labels if isinstance(label, str)]
     others = [label for label in labels if not isinstance(label, str)]
     return [*sorted(others), *sorted(texts)]

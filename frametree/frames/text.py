@@ -214,7 +214,7 @@ class Words(Reading):
     def _read(self, column: Column) -> Column:
         blanks = set(self.blanks)
         levels = [text for text in column.labels or () if text not in blanks]
-        return column.recoded({level: code for code, level in enumerate(levels)})
+        return column.with_levels(levels)
 
 
 @dataclass(frozen=True)
@@ -263,21 +263,18 @@ class Levels(Reading):
             text: level_of_key.get(key, text)
             for text, key in zip(variants, self.keys(variants), strict=True)
         }
-        return [respelt.get(text, text) for text in texts]
+        return list(map(respelt.get, texts, texts))
 
     def _read(self, column: Column) -> Column:
         typed: Any = column.labels
-        blanks = set(self.blanks)
-        labels: list[Any] = [
-            None if text in blanks else level
-            for text, level in zip(typed, self.spelt(typed), strict=True)
-        ]
-        levels = self.levels
-        if not self.ordered:
-            levels = tuple(label for label in dict.fromkeys(labels) if label is not None)
+        labels: list[Any] = self.spelt(typed)
+        if blanks := set(self.blanks):
+            pairs = zip(typed, labels, strict=True)
+            labels = [None if text in blanks else level for text, level in pairs]
+        levels = self.levels if self.ordered else dict.fromkeys(labels)
         # Several codes may now have one label, and recoding merges them.
         respelt = replace(column, labels=labels, ordered=self.ordered)
-        return respelt.recoded({level: code for code, level in enumerate(levels)})
+        return respelt.with_levels([level for level in levels if level is not None])
 
 
 def _replaced(texts: Iterable[str], swaps: Iterable[tuple[str, str]]) -> Iterable[str]:

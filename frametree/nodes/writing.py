@@ -20,6 +20,7 @@ from frametree.runtime.primitives import Array
 _to_json = json.JSONEncoder(ensure_ascii=False).encode
 # Levels recur from node to node. `typed` keeps 1, 1.0 and True apart.
 _label_json = functools.lru_cache(4096, typed=True)(_to_json)
+_FEW_LEVELS = 30
 
 
 def write_tree(tree: Tree, library: str) -> Any:
@@ -70,7 +71,7 @@ def write_tree(tree: Tree, library: str) -> Any:
 
 def _operand_json(operand: Any) -> str:
     """The text of an exact cut, or a list of levels, as JSON."""
-    if isinstance(operand, str):
+    if isinstance(operand, str) or len(operand) > _FEW_LEVELS:
         return _to_json(operand)
     return f"[{', '.join(map(_label_json, operand))}]"  # the encoder is slow to start
 

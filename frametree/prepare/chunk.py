@@ -12,8 +12,9 @@ from frametree.errors import DataError, refuse
 from frametree.frames.column import Column
 from frametree.frames.frame import Frame
 from frametree.frames.readers import UnsupportedColumn
+from frametree.frames.text import TextColumn
 from frametree.frames.types import TEXT
-from frametree.limits import MAX_ROWS, MAX_ROWS_IN_MEMORY
+from frametree.limits import MAX_LEVELS, MAX_ROWS, MAX_ROWS_IN_MEMORY
 from frametree.prepare.counts import TextCounts, read_and_lost
 from frametree.prepare.roles import Roles, unit_columns
 from frametree.runtime.primitives import Array
@@ -22,6 +23,7 @@ from frametree.targets.balance import balance_of
 from frametree.targets.kinds import auxiliary_kind, auxiliary_role, counts_events
 
 _MANY_ROWS = 500_000  # from here, a column of numbers too is worth a thread
+_MANY_LEVELS = 100
 
 
 @dataclass
@@ -138,6 +140,21 @@ def _read_columns(frame: Frame, roles: Roles, workers: Workers) -> dict[str, Col
     results = [by_threads[name] if name in by_threads else read(name) for name in names]
     refuse(str(result) for result in results if isinstance(result, DataError))
     return {result.name: result for result in results if isinstance(result, Column)}
+
+
+def with_texts_in_order(chunk: Chunk, workers: Workers) -> Chunk:
+    """The chunk with the levels of its text sorted, where they are many.
+
+    Recognising them and coding them both need that order, and then find it at little cost.
+    """
+    unsorted = [
+        column
+        for column in chunk.columns.values()
+        if column.type == TEXT and _MANY_LEVELS <= len(column.labels or ()) <= MAX_LEVELS
+        if not isinstance(column, TextColumn)  # which would forget its parsed values
+    ]
+    in_order = {column.name: column for column in workers.map(Column.in_order, unsorted)}
+    return replace(chunk, columns=chunk.columns | in_order)
 
 
 def as_read(chunk: Chunk, roles: Roles) -> Chunk:

@@ -22,7 +22,9 @@ def identifier_values(chunk: Chunk, roles: Roles) -> dict[str, set[Label] | None
         if name in chunk.columns and IDENTIFIER.search(name):
             column = chunk.feature(name)
             if column.labels is None and column.type.is_number:
-                values[name] = _labels_if_few(column.take(chunk.order))
+                values[name] = _labels_if_few(
+                    column if chunk.is_plain else column.take(chunk.order)
+                )
     return values
 
 

@@ -19,7 +19,8 @@ from frametree.targets.target import Target
 _AT_AN_END = MOST_WILD  # distinct values at either end, which are enough for the fence too
 _MOST_APART = 3  # of them, that may lie apart together, as the codes 97, 98 and 99 do
 _FEWEST_OTHERS = 3
-_SAMPLED = 4096
+_SAMPLED = 4096  # rows, or more of a long column
+_LONGEST_STEP = 61  # between sampled rows
 # A gap, as a multiple of the range of the other values. Long tails seldom repeat a value.
 _FAR_ONCE, _FAR_REPEATED = 10, 2
 _REPEATED = 3  # rows
@@ -33,7 +34,7 @@ class Ends(NamedTuple):
 
     @staticmethod
     def of(y: Array, counts: Array | None) -> "Ends":
-        sample = np.unique(y[:: max(len(y) // _SAMPLED, 1)])
+        sample = np.unique(y[:: min(len(y) // _SAMPLED + 1, _LONGEST_STEP)])
         if len(sample) > 2 * _AT_AN_END:  # the column's ends lie at or beyond the sample's
             is_near_an_end = (y <= sample[_AT_AN_END]) | (y >= sample[-_AT_AN_END])
             y = y[is_near_an_end]

@@ -322,7 +322,7 @@ def _coded(column: Column, feature: Feature, labels: list[Label]) -> Column:
     """The column with the plan's level codes. Ordered levels become integers, to be cut."""
     if feature.split == "threshold":
         return column
-    column = column.to_levels().recoded({label: code for code, label in enumerate(labels)})
+    column = column.to_levels().with_levels(labels)
     if feature.split == "order":
         return replace(column, type=INTEGER, labels=None, missing=column.is_missing())
     return column

@@ -14,7 +14,7 @@ import numpy as np
 
 from frametree.frames.column import Column
 from frametree.frames.indicators import is_indicator
-from frametree.frames.types import ColumnType, Label
+from frametree.frames.types import INTEGER, ColumnType, Label
 from frametree.limits import MAX_CLASSES, MAX_LEVELS
 from frametree.prepare.chunk import Chunk
 from frametree.prepare.counts import TextCounts, merged_by_name, rows_by_code
@@ -209,11 +209,19 @@ def _ranges(chunk: Chunk, roles: Roles) -> dict[str, Range]:
     ranges = {}
     for name, column in chunk.columns.items():
         if column.type.is_number and (needs_ranges(roles.options) or is_named_like_a_date(name)):
-            values = chunk.of_used_rows(column.to_floats())
-            ranges[name] = Range.of(values[np.isfinite(values)])
+            ranges[name] = _finite_range(column, chunk)
     if roles.options.weights is not None:
         ranges[roles.options.weights] = Range.of(chunk.of_used_rows(chunk.weights))
     return ranges
+
+
+def _finite_range(column: Column, chunk: Chunk) -> Range:
+    are_plain_integers = column.type == INTEGER and column.labels is None and column.wide is None
+    if are_plain_integers and column.missing is None and len(chunk.order):
+        integers = chunk.of_used_rows(column.values)
+        return Range(float(integers.min()), float(integers.max()))
+    values = chunk.of_used_rows(column.to_floats())
+    return Range.of(values[np.isfinite(values)])
 
 
 def _few_values(distinct: Array) -> frozenset[int] | None:

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from frametree.frames.column import Column, looked_up
 from frametree.frames.types import DAY, EXACT_INTEGERS
@@ -31,6 +32,7 @@ _BITS_A_FLOAT_LACKS = 12  # a 64-bit hash is shifted by so many, to be held exac
 _LONG_INTEGER_MODULUS = 2**52 - 47  # a prime
 _MIXING_ROUNDS = ((32, 0x9E3779B97F4A7C15), (29, 0xD6E8FEB86659FD93))  # a shift, an odd multiplier
 _SALT_STEP = 0x632BE59BD9B4E019
+_NAN_BITS = np.float64(np.nan).view(np.uint64)
 
 
 def sample_size(rows: int) -> int:
@@ -82,8 +84,10 @@ def hashed(numbers: Array, salt: int = 0) -> Array:
     """A hash of each number. Those of several columns, each with its own salt, can be added."""
     # Equal numbers must have equal bits, but there are two zeros and many NaNs.
     canonical = numbers + 0.0
-    canonical[np.isnan(canonical)] = np.nan
     bits = canonical.view(np.uint64)
+    is_nan = np.isnan(canonical)
+    if is_nan.any():
+        bits[is_nan & (bits != _NAN_BITS)] = _NAN_BITS  # mostly none is, which is quick
     bits += np.uint64(_SALT_STEP * (salt + 1) % 2**64)
     return scrambled(bits)
 
@@ -94,20 +98,18 @@ def row_hashes(columns: list[Column], height: int, workers: Workers) -> Array:
     tables = workers.map(lambda salt: _hash_table(columns[salt], salt), range(len(columns)))
     keys = np.zeros(height, np.uint64)
 
-    def hash_stretches(starts: range) -> None:
-        for start in starts:
-            rows = slice(start, start + _CACHED_ROWS)
-            sums = keys[rows]  # a view
-            for salt, (column, (lowest, table)) in enumerate(zip(columns, tables, strict=True)):
-                if len(table):
-                    sums += table.take(column.values[rows] - lowest).to_numpy()
-                else:
-                    sums += hashed(_distinct_numbers_of(column.take(rows)), salt)
-            scrambled(sums)
+    def hash_stretch(start: int) -> None:
+        rows = slice(start, start + _CACHED_ROWS)
+        sums = keys[rows]  # a view
+        for salt, (column, (lowest, table)) in enumerate(zip(columns, tables, strict=True)):
+            if len(table):
+                entries = pa.array(column.values[rows] - lowest)
+                sums += pc.take(table, entries, boundscheck=False).to_numpy()
+            else:
+                sums += hashed(_distinct_numbers_of(column.take(rows)), salt)
+        scrambled(sums)
 
-    starts = range(0, height, _CACHED_ROWS)
-    threads = min(workers.count, len(starts))
-    workers.map(hash_stretches, [starts[thread::threads] for thread in range(threads)])
+    workers.map(hash_stretch, range(0, height, _CACHED_ROWS))
     return keys
 
 

@@ -6,6 +6,7 @@ from a sample. grow/design_effects.py makes the corrections.
 """
 
 from dataclasses import replace
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -126,7 +127,7 @@ def units_of(
         labels = [columns[name] for name in options.groups]
         keys = row_hashes(labels, len(chunk.target), workers)
         keys >>= np.uint64(2)  # from 64 bits to 62, and so below `UNNAMED`
-        is_unnamed = np.logical_and.reduce([column.is_missing() for column in labels])
+        is_unnamed = reduce(np.logical_and, (column.is_missing() for column in labels))
         units.append(Units.of(keys.view(np.int64), is_unnamed))
     if options.time is not None:
         times = numbers_of(columns[options.time])
