@@ -60,9 +60,7 @@ _ISO_SEPARATORS = {
     "p": " ",
     "z": "",
 }
-# The marks between a date's fields. An offset's plus counts as a minus.
-_PLUS_AS_MINUS = bytes.maketrans(b"+", b"-")
-_NOT_MARKS = bytes(set(range(256)) - set(b" +,-./:"))
+_NOT_MARKS = re.compile("[^-+ ,./:]+")
 _OFFSET_MARKS = {"%:z": "-:", "%z": "-", "%#z": "-"}
 _ISO_FORMAT = re.compile(r"%Y-%m-%d([ T]%H:%M(:%S(\.%f)?)?(%[:#]?z)?)?")
 
@@ -104,20 +102,15 @@ def format_pattern(form: str, named: bool = False) -> str:
     return f"^{pattern}$"
 
 
-def marks_in(texts: Any) -> list[bytes]:
-    """The punctuation of each of an Arrow array of texts, such as `// :` for `1/2/2024 9:30`."""
-    encoded = texts.cast(pa.large_binary()).to_numpy(zero_copy_only=False)
-    return [text.translate(_PLUS_AS_MINUS, _NOT_MARKS) for text in encoded]
+def marks_in(text: str) -> str:
+    """A text's punctuation, such as `// :` for `1/2/2024 9:30`. A plus counts as a minus."""
+    return _NOT_MARKS.sub("", text).replace("+", "-")
 
 
 @functools.cache
-def marks_of(form: str) -> bytes:
+def marks_of(form: str) -> str:
     """What `marks_in` gives for every text that this format matches."""
-    return (
-        _FIELD.sub(lambda field: _OFFSET_MARKS.get(field[0], ""), form)
-        .encode()
-        .translate(_PLUS_AS_MINUS, _NOT_MARKS)
-    )
+    return marks_in(_FIELD.sub(lambda field: _OFFSET_MARKS.get(field[0], ""), form))
 
 
 def iso_pattern(kind: ColumnType, named: bool = False) -> str:

@@ -42,10 +42,11 @@ def is_placeholder(text: str) -> bool:
     return bool(_PLACEHOLDER.fullmatch(text.strip()))
 
 
-def without_placeholders(texts: list[str]) -> list[str]:
-    """The texts for which `is_placeholder` is false, without a call of it for each."""
-    matched = map(_PLACEHOLDER.fullmatch, map(str.strip, texts))
-    return [text for text, match in zip(texts, matched, strict=True) if not match]
+def are_placeholders(texts: Any) -> Array:
+    """`is_placeholder` for each of an Arrow array of texts."""
+    may_be = ~matches(texts, "[1-9]")  # no placeholder has such a digit
+    may_be[may_be] = list(map(is_placeholder, texts.filter(may_be).to_pylist()))
+    return may_be
 
 
 @dataclass(frozen=True)

@@ -48,6 +48,10 @@ class _LazyCounts(Mapping[str, float]):
         code = self.code_of[text]  # first, so that an unknown text costs no count
         return self.rows[code]
 
+    def values(self) -> Any:
+        """All the counts at once, which `Mapping` would ask for one by one."""
+        return self.rows
+
     def __contains__(self, text: object) -> bool:
         return text in self.code_of
 

@@ -21,6 +21,7 @@ from frametree.frames.text import Dates, matches
 from frametree.prepare.recognise.finding import (
     MANY,
     Finding,
+    Patterns,
     Texts,
     conversion,
     odd_spaces,
@@ -141,7 +142,7 @@ def _is_a_season(text: str) -> bool:
 def _attempts_in_both_orders(texts: Texts) -> list[_Attempt]:
     """Read the texts day-first and month-first. The attempt that reads more comes first."""
     all_text = "|".join(map(str.strip, texts.filled))
-    swaps = [(space, " ") for space in odd_spaces(texts.filled)]
+    swaps = [(space, " ") for space in odd_spaces(texts.patterns.distinct)]
     swaps += [(old, new) for old, new in _SWAPS if old in all_text]
     base = Dates(tuple(swaps))
 
@@ -169,17 +170,18 @@ def _with_two_digit_years(order: list[str]) -> list[str]:
     return [layout.replace("%Y", "%y") for layout in layouts]
 
 
-def _grouped_by_marks(texts: Any) -> dict[bytes, Any]:
+def _grouped_by_marks(texts: Any) -> dict[str, Any]:
     """Group an Arrow array of texts by their punctuation, which rules out most formats at once."""
-    marks = pa.array(marks_in(texts), pa.large_binary()).dictionary_encode()
-    codes = marks.indices.to_numpy()
+    patterns = Patterns.of(texts)
+    marks = pa.array(map(marks_in, patterns.distinct), pa.string()).dictionary_encode()
+    codes = marks.indices.to_numpy()[patterns.codes]
     in_groups = texts.take(codes.argsort(kind="stable"))
     edges = pairwise(offsets(np.bincount(codes)).tolist())
     groups = (in_groups[start:end] for start, end in edges)
     return dict(zip(marks.dictionary.to_pylist(), groups, strict=True))
 
 
-def _formats_needed(by_marks: dict[bytes, Any], layouts: list[str]) -> tuple[str, ...]:
+def _formats_needed(by_marks: dict[str, Any], layouts: list[str]) -> tuple[str, ...]:
     """List the formats that the texts need, of those that these layouts lead to."""
     unmatched = dict(by_marks)
     texts_by_format: dict[str, int] = {}
@@ -203,7 +205,7 @@ def _formats_needed(by_marks: dict[bytes, Any], layouts: list[str]) -> tuple[str
 
 
 @functools.cache
-def _formats_of(layout: str) -> list[tuple[str, bytes]]:
+def _formats_of(layout: str) -> list[tuple[str, str]]:
     """List the layout alone and, if it has a day but no hour, with each clock; and their marks."""
     takes_a_clock = "d" in layout and "H" not in layout
     clocks = ["", *_CLOCKS, *_ZONED_CLOCKS] if takes_a_clock else [""]

@@ -9,13 +9,14 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from frametree.errors import listing
-from frametree.frames.text import Reading, without_placeholders
+from frametree.frames.text import Reading, are_placeholders, is_placeholder
 from frametree.runtime.primitives import Array
 
 MANY = 20  # distinct values: more are hardly a list of levels
@@ -23,6 +24,7 @@ _GLANCED_AT = 40  # cells, in the quick test of a pattern
 _STRAY_SHARE = 0.02  # of the rows
 _WORDS_FOR_NO_VALUE = 2
 _MOST_BLANKS = 300  # that a tree keeps, so that its own rows give no second warning
+_DIGITS_AS_ONES = bytes.maketrans(b"023456789", b"111111111")
 
 
 class Finding(NamedTuple):
@@ -43,6 +45,32 @@ class Finding(NamedTuple):
     sampled_from: float = 0
 
 
+class Patterns(NamedTuple):
+    """Texts with every digit written as 1, such as `$1,111`. Many numbers or dates have only a few.
+
+    Attributes:
+        distinct: The patterns, in order of their first text.
+        codes: Each text's position in `distinct`, of shape (texts,).
+    """
+
+    distinct: list[str]
+    codes: Array
+
+    @staticmethod
+    def of(texts: Any) -> "Patterns":
+        """Find the patterns of an Arrow array. In UTF-8, a digit's byte is in no other letter."""
+        nulls, offsets, characters = texts.buffers()
+        as_ones = pa.py_buffer(bytes(characters or b"").translate(_DIGITS_AS_ONES))
+        buffers = [nulls, offsets, as_ones]
+        patterns = pa.Array.from_buffers(texts.type, len(texts), buffers, offset=texts.offset)
+        coded = patterns.dictionary_encode()
+        return Patterns(coded.dictionary.to_pylist(), coded.indices.to_numpy())
+
+    def spread(self, marks: list[bool]) -> Array:
+        """From a mark for each pattern to one for each text."""
+        return np.array(marks, bool)[self.codes]
+
+
 @dataclass
 class Texts:
     """The distinct cells of a column, and how many rows have each.
@@ -59,22 +87,37 @@ class Texts:
         return sorted(self.counts)
 
     @cached_property
+    def _cell_array(self) -> Any:
+        return pa.array(self.cells, pa.large_string())
+
+    @cached_property
+    def _is_filled(self) -> Array:
+        return ~are_placeholders(self._cell_array)
+
+    @cached_property
     def filled(self) -> list[str]:
         """The cells that are no placeholder for a missing value, sorted."""
-        return without_placeholders(self.cells)
+        return list(compress(self.cells, self._is_filled.tolist()))
 
     @cached_property
     def array(self) -> Any:
-        return pa.array(self.filled, pa.large_string())
+        return self._cell_array.filter(self._is_filled)
+
+    @cached_property
+    def patterns(self) -> Patterns:
+        return Patterns.of(self.array)
 
     @cached_property
     def rows(self) -> Array:
-        return np.array([self.counts[text] for text in self.filled])
+        unsorted = list(self.counts)
+        order = sorted(range(len(unsorted)), key=unsorted.__getitem__)
+        rows: Array = np.array(list(self.counts.values()))[order]
+        return rows[self._is_filled]
 
     @cached_property
     def _glance(self) -> list[str]:
         spaced_evenly = self.cells[:: len(self.counts) // _GLANCED_AT + 1]
-        return without_placeholders(spaced_evenly)
+        return [text for text in spaced_evenly if not is_placeholder(text)]
 
     def look_like(self, pattern: re.Pattern[str]) -> bool:
         """Whether half of a few cells match. This quick test spares most columns a closer look."""

@@ -131,21 +131,23 @@ def find_numbers(texts: Texts, prefers_comma: bool = False) -> Finding | None:
 
 
 def _affixes(texts: Texts) -> _Affixes:
-    parts = [_NUMBER_PARTS.match(text) for text in texts.filled]
+    patterns = texts.patterns
+    rows = np.bincount(patterns.codes, texts.rows)
+    parts = list(map(_NUMBER_PARTS.match, patterns.distinct))
     prefixes = [(match["currency"] or "") if match else "" for match in parts]
     suffixes = [(match["suffix"] or "") if match else "" for match in parts]
 
-    currencies = _commonest_spellings(prefixes, texts.rows)
+    currencies = _commonest_spellings(prefixes, rows)
     ends_in_currency = any(re.search(f"({_CURRENCY})$", suffix) for suffix in set(suffixes))
     multiples, text_units = split_multiples(texts, suffixes, bool(currencies) or ends_in_currency)
 
-    units = _commonest_spellings(text_units, texts.rows)
-    has_unit = np.array([unit in units for unit in text_units])
-    has_no_unit = np.array([not unit for unit in text_units])
-    if texts.rows[has_unit].sum() <= texts.rows[has_no_unit].sum():
+    units = _commonest_spellings(text_units, rows)
+    has_unit = [unit in units for unit in text_units]
+    has_no_unit = [not unit for unit in text_units]
+    if rows[has_unit].sum() <= rows[has_no_unit].sum():
         units = []  # a unit that few cells have is a slip
-    is_number_like = np.array([match is not None for match in parts])
-    return _Affixes(currencies, multiples, units, has_unit, is_number_like)
+    is_number_like = patterns.spread([match is not None for match in parts])
+    return _Affixes(currencies, multiples, units, patterns.spread(has_unit), is_number_like)
 
 
 def _commonest_spellings(affixes: list[str], rows: Array) -> list[str]:
@@ -174,7 +176,7 @@ def _stem(affix: str) -> str:
 def _marks_to_try(texts: Texts, affixes: _Affixes, prefers_comma: bool) -> list[tuple[str, str]]:
     """List pairs of a decimal and a thousands mark. The likelier come first, and win a tie."""
     marks = [(".", ","), (",", ".")]
-    odd_marks = re.findall(f"[0-9]([{ODD_THOUSANDS}])[0-9]{{3}}", "|".join(texts.filled))
+    odd_marks = re.findall(f"[0-9]([{ODD_THOUSANDS}])[0-9]{{3}}", "|".join(texts.patterns.distinct))
     for thousands in sorted(set(odd_marks)):
         marks += [(".", thousands), (",", thousands)]
 
@@ -193,8 +195,8 @@ def _points_mark_thousands(texts: Texts) -> bool:
 
 def _reading(texts: Texts, affixes: _Affixes, decimal: str, thousands: str) -> Numbers:
     """List, in order, the replacements that leave a plain number. `|` is a cell's start or end."""
-    characters = set("".join(texts.filled))
-    swaps = [(space, "") for space in (" ", *odd_spaces(texts.filled))]
+    characters = set("".join(texts.patterns.distinct))
+    swaps = [(space, "") for space in (" ", *odd_spaces(characters))]
     swaps += [(minus, "-") for minus in "−–" if minus in characters]
     if affixes.currencies or "(" in characters:  # accounts put a negative amount in brackets
         swaps += [("(", "-"), (")", "")]
@@ -288,7 +290,10 @@ def _lists_of_choices(texts: Texts) -> list[list[int]]:
     Real decimals give themselves away: one has a 0, or the same number on both sides of its comma,
     or they are all halves.
     """
-    if not matches(texts.array, ",").any():
+    patterns = texts.patterns
+    has_commas = any("," in pattern for pattern in patterns.distinct)
+    may_be_answer = [bool(_CHOICES.fullmatch(pattern.strip())) for pattern in patterns.distinct]
+    if not has_commas or not texts.are_read(patterns.spread(may_be_answer)):
         return []
     cells = [text.strip() for text in texts.filled]
     is_answer = np.array([bool(_CHOICES.fullmatch(cell)) for cell in cells])
