@@ -57,9 +57,9 @@ def conversions(monkeypatch):
     def count_parses(reading):
         parse = reading._read
 
-        def counting(self, column, texts):
+        def counting(self, column):
             parsed[column.name] += len(column) > 0
-            return parse(self, column, texts)
+            return parse(self, column)
 
         monkeypatch.setattr(reading, "_read", counting)
 

@@ -27,6 +27,7 @@ from frametree.frames.types import (
     stored_times,
 )
 from frametree.runtime.primitives import Array
+from frametree.runtime.stretches import offsets
 
 _NUMPY_TYPES = {INTEGER: np.int64, FLOAT32: np.float32, FLOAT64: np.float64}
 _SHORT_RANGE = 256  # integers that span no more are always counted, not hashed
@@ -139,7 +140,15 @@ class Column:
 
     def take(self, rows: Array | slice) -> "Column":
         missing = None if self.missing is None else self.missing[rows]
-        return replace(self, parts=[self.values[rows]], missing=missing)
+        if len(self.parts) == 1:
+            values = self.values[rows]
+        else:
+            values = _from_parts(self.parts, self._part_starts, rows)
+        return replace(self, parts=[values], missing=missing)
+
+    @cached_property
+    def _part_starts(self) -> Array:
+        return offsets(np.array([len(part) for part in self.parts]))
 
     def in_order(self) -> "Column":
         """Give this column with codes that rise as its levels do."""
@@ -183,6 +192,28 @@ class Column:
         if levels == self.labels:
             return replace(self, parts=[self.values.astype(np.int32, copy=False)], labels=levels)
         return self.recoded(dict(zip(levels, count())))
+
+
+def _from_parts(parts: list[Array], starts: Array, rows: Array | slice) -> Array:
+    """Some rows of parts that lie end to end. A stretch, or rising positions, need no join."""
+    pieces = [parts[0][:0]]
+    if isinstance(rows, slice) and rows.step is None:
+        start, stop, _ = rows.indices(starts[-1])
+        for i in range(starts.searchsorted(start, "right") - 1, starts.searchsorted(stop)):
+            pieces.append(parts[i][max(start - starts[i], 0) : stop - starts[i]])
+    elif isinstance(rows, np.ndarray) and _are_few_and_rising(rows, starts[-1]):
+        rows_by_part = np.split(rows, rows.searchsorted(starts[1:-1]))
+        for part, start, part_rows in zip(parts, starts[:-1], rows_by_part, strict=True):
+            pieces.append(part[part_rows - start])
+    else:
+        return np.concatenate(parts)[rows]
+    return np.concatenate(pieces)
+
+
+def _are_few_and_rising(rows: Array, height: int) -> bool:
+    """Whether these are positions, in order, of so few rows that joining the parts is slower."""
+    are_few_positions = rows.dtype.kind == "i" and 0 < len(rows) < height // 2
+    return are_few_positions and rows[0] >= 0 and bool((rows[1:] >= rows[:-1]).all())
 
 
 def looked_up(table: Array, codes: Array, missing: float) -> Array:
@@ -229,9 +260,9 @@ def _factorize(values: Array) -> tuple[Array, Array]:
 
 
 def _factorize_by_counting(values: Array, low: int, high: int) -> tuple[Array, Array]:
-    offsets = values - low if low else values
+    steps = values - low if low else values
     if high - low < 2:  # the two ends are all the values, so there is nothing to count
-        return np.arange(high - low + 1) + low, offsets.astype(np.int32)
-    is_used = np.bincount(offsets) > 0
-    code_of_offset = is_used.cumsum(dtype=np.int32) - 1
-    return np.flatnonzero(is_used) + low, code_of_offset[offsets]
+        return np.arange(high - low + 1) + low, steps.astype(np.int32)
+    is_used = np.bincount(steps) > 0
+    code_of_step = is_used.cumsum(dtype=np.int32) - 1
+    return np.flatnonzero(is_used) + low, code_of_step[steps]

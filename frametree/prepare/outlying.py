@@ -94,9 +94,10 @@ def _values_not_apart(ends: Ends) -> Array | None:
 
 def _lie_apart(end: Ends, others: Array) -> bool:
     """Whether the values at one end are far from the others. Both are in order."""
-    if (end.values == 0).any():  # zero is often a true value
-        return False
     gap = max(others[0] - end.values[-1], end.values[0] - others[-1])
+    is_clear_of_the_smallest = gap > _FAR_REPEATED * (others[_FEWEST_OTHERS - 1] - others[0])
+    if not is_clear_of_the_smallest or (end.values == 0).any():  # zero is often a true value
+        return False
     are_whole = not (end.values % 1).any()
     are_like_codes = are_whole and end.rows.mean() >= _REPEATED
     least_ratio = _FAR_REPEATED if are_like_codes else _FAR_ONCE
@@ -104,5 +105,4 @@ def _lie_apart(end: Ends, others: Array) -> bool:
         return True
     # Among amounts, a negative code need only stand well clear of the smallest few.
     is_only_negative = len(end.values) == 1 and end.values[0] < 0 <= others[0]
-    is_clear = gap > _FAR_REPEATED * (others[_FEWEST_OTHERS - 1] - others[0])
-    return bool(are_like_codes and is_only_negative and is_clear)
+    return bool(are_like_codes and is_only_negative)

@@ -94,7 +94,7 @@ def hashed(numbers: Array, salt: int = 0) -> Array:
 
 def row_hashes(columns: list[Column], height: int, workers: Workers) -> Array:
     """A hash of each row's values: the scrambled sum of its columns' hashes. Shape (height,)."""
-    columns = [column.to_levels() if column.wide else _in_one_part(column) for column in columns]
+    columns = [column.to_levels() if column.wide else column for column in columns]
     tables = workers.map(lambda salt: _hash_table(columns[salt], salt), range(len(columns)))
     keys = np.zeros(height, np.uint64)
 
@@ -102,20 +102,16 @@ def row_hashes(columns: list[Column], height: int, workers: Workers) -> Array:
         rows = slice(start, start + _CACHED_ROWS)
         sums = keys[rows]  # a view
         for salt, (column, (lowest, table)) in enumerate(zip(columns, tables, strict=True)):
+            stretch = column.take(rows)
             if len(table):
-                entries = pa.array(column.values[rows] - lowest)
+                entries = pa.array(stretch.values - lowest)
                 sums += pc.take(table, entries, boundscheck=False).to_numpy()
             else:
-                sums += hashed(_distinct_numbers_of(column.take(rows)), salt)
+                sums += hashed(_distinct_numbers_of(stretch), salt)
         scrambled(sums)
 
     workers.map(hash_stretch, range(0, height, _CACHED_ROWS))
     return keys
-
-
-def _in_one_part(column: Column) -> Column:
-    """The column with its parts joined, as each use of its `values` would otherwise do anew."""
-    return column if len(column.parts) == 1 else replace(column, parts=[column.values])
 
 
 def _hash_table(column: Column, salt: int) -> tuple[Any, Any]:
@@ -129,7 +125,8 @@ def _hash_table(column: Column, salt: int) -> tuple[Any, Any]:
     no_table = 0, ()
     if column.missing is not None or column.type.is_float or not len(column):
         return no_table
-    low, high = int(column.values.min()), int(column.values.max())
+    low = min(int(part.min()) for part in column.parts if len(part))
+    high = max(int(part.max()) for part in column.parts if len(part))
     if high - low >= min(len(column), _CACHED_ROWS) // _ROWS_A_TABLE_ENTRY:
         return no_table
     every_value = replace(column, parts=[np.arange(high - low + 1) + low])
@@ -220,7 +217,6 @@ class Sample(NamedTuple):
         workers: Workers,
     ) -> "Sample":
         """Sample at most `size` of the rows that `order` lists, by their values in `columns`."""
-        columns = list(map(_in_one_part, columns))
         keys = row_hashes(columns, len(target), workers)
         if len(order) < len(keys):
             keys = keys[order]
