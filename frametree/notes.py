@@ -51,9 +51,10 @@ def advice(columns: tuple[str, ...], fix: str) -> Note:
     return Note("advice", columns, "", fix)
 
 
-def notes_on_rows_left_out(rows: int, lacking: str) -> list[Note]:
-    """Say how many rows, if any, were left out for having no value in a column."""
+def notes_on_rows_left_out(rows: int, *lacking: str) -> list[Note]:
+    """Say how many rows, if any, were left out for having no value in one of these columns."""
     if not rows:
         return []
     noun = "row" if rows == 1 else "rows"
-    return [Note("rows left out", (lacking,), f"Left out {rows:,} {noun} with no {lacking!r}.")]
+    lacks = " or ".join(f"no {name!r}" for name in lacking)
+    return [Note("rows left out", lacking, f"Left out {rows:,} {noun} with {lacks}.")]

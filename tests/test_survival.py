@@ -373,7 +373,9 @@ def first_is(value):
         (pl.col("left") * pl.col("calls"), {}, "must say whether the event happened"),
         (pl.col("plan").alias("left"), {}, "'left'.*'monthly'"),
         (pl.col("plan").cast(pl.Categorical).alias("left"), {}, "'left'.*'monthly'"),
-        (first_is(None), {}, "'months' has a missing value"),
+        (pl.when(pl.col("left") == 1).then("months"), {}, "'months' is missing in .* no event"),
+        (pl.when(pl.col("left") == 0).then("months"), {}, "would understate the risk"),
+        (pl.col("plan").alias("months"), {}, "'months' holds text values"),
         (first_is(-1), {}, "'months' holds -1"),
         (first_is(np.inf), {}, "'months' holds inf"),
         (pl.col("joined").alias("months"), {}, "Subtract the start from the end"),
@@ -390,6 +392,30 @@ def first_is(value):
 def test_refusals_name_the_cause(change, options, message):
     with pytest.raises(ft.FrametreeError, match=message):
         fit(customers(200).with_columns(change), **options)
+
+
+@pytest.mark.parametrize("form", ["{}", "{} months"])
+@pytest.mark.parametrize("library", ["pandas", "polars", "lazy"])
+def test_durations_may_be_text_or_missing(form, library):
+    clean = customers(300)
+    texts = [None, "n/a", *map(form.format, clean["months"][2:])]
+    data = clean.with_columns(months=pl.Series(texts))
+    data = {"pandas": data.to_pandas(), "polars": data, "lazy": data.lazy()}[library]
+    left_out = "Left out 2 rows with no 'left' or no 'months'"
+    with pytest.warns(ft.DataWarning, match=left_out):
+        tree = fit(data, **({"memory_limit": 3000} if library == "lazy" else {}))
+    expected = fit(clean[2:])
+    assert list(tree["prediction"]) == pytest.approx(list(expected["prediction"]))
+    with pytest.warns(ft.DataWarning, match=left_out):
+        curves = ft.survival(data, tree)
+    assert list(curves["survival"]) == pytest.approx(list(ft.survival(clean[2:], tree)["survival"]))
+
+
+def test_weighted_curves_can_be_read_from_a_stream():
+    data = customers(300).with_columns(w=pl.col("calls") + 1.0)
+    tree = fit(data, weights="w")
+    streamed = ft.survival(data.to_arrow().to_reader(100), tree)
+    assert list(streamed["ci_low"]) == pytest.approx(list(ft.survival(data, tree)["ci_low"]))
 
 
 def test_quantiles_are_refused():

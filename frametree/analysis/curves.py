@@ -7,6 +7,7 @@ from frametree.analysis.scoring import tally
 from frametree.analysis.tables import Columns
 from frametree.errors import OptionError
 from frametree.frames.sources import Source
+from frametree.frames.streams import keep_stream
 from frametree.grow.recount import recount
 from frametree.nodes.tree import Tree
 from frametree.prepare.roles import Roles
@@ -32,9 +33,12 @@ def segment_curves(
 ) -> tuple[dict[int, Curve], Tally]:
     """The curve of each segment that has rows, in the order of `rules`; and the rows' tally."""
     timeline_of(tree)
+    needs_recount = roles.options.weights is not None or bool(roles.unit_candidates)
+    if needs_recount:
+        keep_stream(source)
     totals = tally(source, tree, roles)
     effective = totals.n
-    if roles.options.weights is not None or roles.unit_candidates:
+    if needs_recount:
         refitted = recount(source.silenced(), tree, roles, ())
         effective = refitted.effective * totals.n / refitted.n.clip(1)
     curves = tree.target.measures.curves(totals, effective, confidence)

@@ -23,6 +23,7 @@ from frametree.runtime.primitives import Array
 from frametree.runtime.workers import SERIAL
 from frametree.targets.balance import balance_of
 from frametree.targets.figures import Scored, Tally
+from frametree.targets.kinds import outcome_columns
 
 
 class _Subtotal(NamedTuple):
@@ -66,12 +67,13 @@ def sum_scored(
         return _Subtotal(merge(a.sums, b.sums), a.rows + b.rows, a.untargeted + b.untargeted)
 
     total = source.reduce([*roles.needed, *used_columns(tree)], subtotal_of, merged)
+    outcomes = outcome_columns(roles.target, roles.options)
     if not total.rows:
         raise DataError(
-            f"The data has no rows with a value for {roles.target!r} and a weight above zero. "
-            "Check the filters that made it."
+            f"The data has no rows with a value for {' and '.join(map(repr, outcomes))} and a "
+            "weight above zero. Check the filters that made it."
         )
-    source.warn(*notes_on_rows_left_out(total.untargeted, roles.target))
+    source.warn(*notes_on_rows_left_out(total.untargeted, *outcomes))
     return total.sums
 
 

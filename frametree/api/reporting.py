@@ -39,6 +39,7 @@ from frametree.nodes.tree import Tree
 from frametree.nodes.writing import write_tree
 from frametree.notes import Note, notes_on_rows_left_out
 from frametree.options import DEFAULTS, RUNNING, Keywords, Options, make_options
+from frametree.targets.kinds import outcome_columns
 from frametree.views.change.page import as_change_report
 from frametree.views.change.waterfall import Waterfall
 from frametree.views.measure import NumberFormat, measure_of
@@ -162,7 +163,8 @@ def _rows_left_out(rows: Source, tree: Tree) -> list[Note]:
     """The note on rows with no target. A lazy source is not read again for it."""
     if rows.kind != "memory":
         return []
-    return notes_on_rows_left_out(read_rows(rows.empty, tree).untargeted, tree.target.name)
+    outcomes = outcome_columns(tree.target.name, tree.model.options)
+    return notes_on_rows_left_out(read_rows(rows.empty, tree).untargeted, *outcomes)
 
 
 def _checked_holdout(holdout: Any) -> Any:

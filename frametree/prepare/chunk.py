@@ -20,7 +20,7 @@ from frametree.prepare.roles import Roles, unit_columns
 from frametree.runtime.primitives import Array
 from frametree.runtime.workers import Workers
 from frametree.targets.balance import balance_of
-from frametree.targets.kinds import auxiliary_kind, auxiliary_role, counts_events
+from frametree.targets.kinds import auxiliary_kind, auxiliary_role, counts_events, outcome_columns
 
 _MANY_ROWS = 500_000  # from here, a column of numbers too is worth a thread
 _MANY_LEVELS = 100
@@ -36,8 +36,8 @@ class Chunk:
         weights: The user's, times any that balance the arms. Empty if there are none.
         counts: How many rows each stands for. Empty if each stands for one.
         order: The positions of the used rows: those with a target and a weight above zero.
-        untargeted: How many rows have no target.
-        auxiliary: The exposure, trials or treatment, if any.
+        untargeted: How many rows have no target, or no duration for it.
+        auxiliary: The exposure, trials, duration or treatment, if any.
         lost: For each column of text that has been read, the cells that this made missing.
     """
 
@@ -55,6 +55,11 @@ class Chunk:
     def is_plain(self) -> bool:
         """Whether every row takes part, once."""
         return len(self.order) == len(self.target) and not len(self.counts)
+
+    def outcomes(self, roles: Roles) -> list[Column]:
+        """The target, and the auxiliary column if that too is part of a row's outcome."""
+        names = outcome_columns(roles.target, roles.options)
+        return [c for c in (self.target, self.auxiliary) if c is not None and c.name in names]
 
     def feature(self, name: str) -> Column:
         """A feature's column, as levels if the user listed it as nominal."""
@@ -96,6 +101,8 @@ def read_chunk(frame: Frame, roles: Roles, workers: Workers) -> Chunk:
     auxiliary = frame.column(getattr(options, role)) if role else None
 
     lacks_target = target.is_missing()
+    if auxiliary is not None and auxiliary.name in outcome_columns(roles.target, options):
+        lacks_target = lacks_target | auxiliary.is_missing()
     untargeted = int(counts[lacks_target].sum() if len(counts) else np.count_nonzero(lacks_target))
     is_unused = lacks_target
     for amounts in (weights, counts):
@@ -164,7 +171,8 @@ def as_read(chunk: Chunk, roles: Roles) -> Chunk:
     readings are settled. Columns that the roles no longer need are dropped.
     """
     needed = set(roles.needed)
-    columns = {c.name: c for c in (*chunk.columns.values(), chunk.target) if c.name in needed}
+    outcomes = chunk.outcomes(roles)
+    columns = {c.name: c for c in (*chunk.columns.values(), *outcomes) if c.name in needed}
     lost = dict(chunk.lost)
     for name, reading in roles.options.readings.items():
         if name in columns and name not in lost and columns[name].type == TEXT:
@@ -175,20 +183,31 @@ def as_read(chunk: Chunk, roles: Roles) -> Chunk:
     target = columns[roles.target]
     order = chunk.order
     untargeted = chunk.untargeted
-    if target is not chunk.target:  # it has just been read, which may have made cells missing
-        order = order[~target.is_missing()[order]]
-        untargeted += int(lost[roles.target].total)
+    for outcome in outcomes:
+        if columns[outcome.name] is not outcome:  # just read, which may have made cells missing
+            is_lost = columns[outcome.name].is_missing()[order]
+            lost_rows = order[is_lost]
+            untargeted += int(
+                chunk.counts[lost_rows].sum() if len(chunk.counts) else len(lost_rows)
+            )
+            order = order[~is_lost]
+
+    auxiliary = chunk.auxiliary
+    if auxiliary is not None and auxiliary.name in outcome_columns(roles.target, roles.options):
+        auxiliary = columns[auxiliary.name]
 
     # Events cannot be checked against their exposure while they are still text.
-    awaits_reading = target.type == TEXT and roles.findings is None and counts_events(roles.options)
-    if chunk.auxiliary is not None and not awaits_reading:
-        is_idle = auxiliary_kind(roles.options).idle_rows(roles.options, target, chunk.auxiliary)
+    has_text = any(columns[outcome.name].type == TEXT for outcome in outcomes)
+    awaits_reading = has_text and roles.findings is None and counts_events(roles.options)
+    if auxiliary is not None and not awaits_reading:
+        is_idle = auxiliary_kind(roles.options).idle_rows(roles.options, target, auxiliary)
         order = order[~is_idle[order]]
 
     return replace(
         chunk,
         columns={name: columns[name] for name in chunk.columns if name in needed},
         target=target,
+        auxiliary=auxiliary,
         order=order,
         untargeted=untargeted,
         lost=lost,

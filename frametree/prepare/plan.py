@@ -35,7 +35,7 @@ from frametree.prepare.units import Units, instants_of, units_of, with_units
 from frametree.runtime.primitives import Array
 from frametree.runtime.workers import SERIAL, Workers
 from frametree.targets.cells import Layout, NodeSums, Response
-from frametree.targets.kinds import kind_of
+from frametree.targets.kinds import kind_of, outcome_columns
 from frametree.targets.seen import Range, Seen
 from frametree.targets.target import Target
 
@@ -144,7 +144,7 @@ def make_plan(profile: DataProfile, roles: Roles) -> Plan:
     target = target.with_regressors(seen, regressors or [])
     target_notes = [*note_on_codes(profile, roles), *note_on_outlying(target, profile.ends)]
     model = Model(target, tuple(features), notes=(*column_notes, *unit_notes, *target_notes))
-    row_notes = notes_on_rows_left_out(profile.untargeted, roles.target)
+    row_notes = notes_on_rows_left_out(profile.untargeted, *outcome_columns(roles.target, options))
     weights = profile.ranges.get(options.weights)
     return Plan(
         model=model.reporting_on(options.positive),
@@ -164,7 +164,8 @@ def _require_rows(profile: DataProfile, roles: Roles) -> None:
     if profile.rows:
         return
     if profile.untargeted:
-        why = f"none has a value for {roles.target!r}"
+        outcomes = outcome_columns(roles.target, roles.options)
+        why = f"none has a value for {' and '.join(map(repr, outcomes))}"
     else:
         why = "it is empty, every weight is zero, or it is a stream that has been read already"
     fix = misread(roles.target, roles.features, []) or "Check the filters that made it."

@@ -27,7 +27,7 @@ from frametree.prepare.recognise.numbers import find_numbers
 from frametree.prepare.roles import IDENTIFIER, Roles, unit_columns
 from frametree.prepare.text_notes import fixes_for, notes_on
 from frametree.runtime.workers import SERIAL, Workers
-from frametree.targets.kinds import counts_events
+from frametree.targets.kinds import counts_events, outcome_columns
 
 FEW_LEVELS = 10
 _ROWS_A_BAND = 10  # with as many for each distinct cell, the cells count as few
@@ -50,12 +50,12 @@ def count_texts(chunk: Chunk, roles: Roles, workers: Workers = SERIAL) -> dict[s
     if roles.findings is not None:
         return {}
     counts = chunk.used_counts
-    wanted = {*roles.features, *(roles.regressors or ()), roles.target, roles.options.time}
+    wanted = {*roles.features, *columns_that_must_be_read(roles)}
     wanted |= {name for name in roles.unit_candidates if not _names_units(name, roles)}
     wanted -= {*roles.nominal, *roles.options.readings}
     columns = [
         column
-        for column in (chunk.target, *chunk.columns.values())
+        for column in (*chunk.outcomes(roles), *chunk.columns.values())
         if column.name in wanted and column.type == TEXT and not column.ordered
         if roles.screen or not column.declared
     ]
@@ -117,7 +117,8 @@ def _total_cell(counts: Mapping[str, TextCounts]) -> tuple[str, str] | None:
 
 def columns_that_must_be_read(roles: Roles) -> set[str | None]:
     """The columns that cannot be left out, so that unreadable text in one is an error."""
-    return {roles.target, roles.options.time, *(roles.regressors or ())}
+    outcomes = outcome_columns(roles.target, roles.options)
+    return {*outcomes, roles.options.time, *(roles.regressors or ())}
 
 
 def refusal(name: str, finding: Finding, roles: Roles) -> str:

@@ -68,6 +68,11 @@ def auxiliary_role(options: Options) -> str | None:
     return next((role for role in AUXILIARY if getattr(options, role) is not None), None)
 
 
+def outcome_columns(target: str, options: Options) -> list[str]:
+    """The columns that hold a row's outcome. A row with no value in one takes no part."""
+    return [target] if options.duration is None else [target, options.duration]
+
+
 def counts_events(options: Options) -> bool:
     """Whether the target is an amount of events, even if it holds just 0 and 1, or yes and no."""
     return auxiliary_role(options) in ("exposure", "trials", "duration")

@@ -6,10 +6,14 @@ import numpy as np
 
 from frametree.errors import DataError, listing
 from frametree.frames.column import Column
-from frametree.frames.types import DAY, Label
+from frametree.frames.types import DAY, TEXT, ColumnType, Label
 from frametree.runtime.primitives import Array
 
 _LONGEST = 1e100  # so that rounding one up leaves it finite
+# Rows that lack a duration are refused if their share differs by this much between the rows with
+# events and those without, and they are not just a few. Both limits are this project's own.
+_UNEVEN_SHARES = 0.25
+_FEW_UNTIMED = 4
 _YES = ("yes", "y", "true", "t", "1", "1.0")
 _NO = ("no", "n", "false", "f", "0", "0.0")
 _EVENT_OF_WORD = dict.fromkeys(_YES, 1.0) | dict.fromkeys(_NO, 0.0)
@@ -32,17 +36,55 @@ def events_of(column: Column) -> Array:
 
 
 def durations_of(column: Column) -> Array:
-    """Each row's duration. Timedeltas are counted in days."""
-    if column.type.family not in ("number", "duration"):
-        fix = "Convert it to numbers or timedeltas."
-        if column.type.name in ("date", "datetime"):
-            fix = "Subtract the start from the end, or from today where there is no event yet."
-        raise DataError(
-            f"The `duration` column {column.name!r} holds {column.type.family} values, and must "
-            f"say how long each row was watched. {fix}"
-        )
+    """Each row's duration. Timedeltas are counted in days. Text that is yet to be read has NaN."""
+    if column.type == TEXT or column.is_missing().all():
+        return np.full(len(column), np.nan)
+    check_duration_type(column.name, column.type)
     durations = column.to_values().to_floats() + 0.0  # there is a negative zero, too
     return durations / DAY if column.type.name == "duration" else durations
+
+
+def check_duration_type(name: str, column_type: ColumnType) -> None:
+    if column_type.family in ("number", "duration"):
+        return
+    fix = "Convert it to numbers or timedeltas."
+    if column_type.name in ("date", "datetime"):
+        fix = "Subtract the start from the end, or from today where there is no event yet."
+    raise DataError(
+        f"The `duration` column {name!r} holds {column_type.family} values, and must say how "
+        f"long each row was watched. {fix}"
+    )
+
+
+def count_untimed(events: Array, durations: Array) -> Array:
+    """Shape (2, 2): rows by whether they had the event, then by whether they lack a duration."""
+    is_known = ~np.isnan(events)
+    cells = 2 * events[is_known].astype(int) + np.isnan(durations[is_known])
+    return np.bincount(cells, minlength=4).reshape(2, 2)
+
+
+def check_untimed(name: str, counts: Array) -> None:
+    """Refuse to leave out rows with no duration if that would bend the curves.
+
+    It does where a duration is the time to the event, and so is blank for all who have had none.
+    `counts` is from `count_untimed`.
+    """
+    rows = counts.sum(axis=1)
+    untimed = counts[:, 1]
+    if not rows.all():
+        return
+    shares = untimed / rows
+    had_event = int(shares.argmax())
+    if np.ptp(shares) <= _UNEVEN_SHARES or untimed[had_event] <= _FEW_UNTIMED:
+        return
+    which = ("no event", "an event")[had_event]
+    effect = ("overstate", "understate")[had_event]
+    needs = ("for which it has been watched", "until its event")[had_event]
+    raise DataError(
+        f"The `duration` column {name!r} is missing in {untimed[had_event]:,} of the "
+        f"{rows[had_event]:,} rows with {which}, and to leave them out would {effect} the risk. "
+        f"Give each the time {needs}, or drop them yourself."
+    )
 
 
 def check_events(column: Column) -> None:
@@ -68,11 +110,6 @@ def not_events(name: str, labels: Sequence[Label]) -> DataError:
 
 def check_durations(name: str, durations: Array) -> None:
     """Refuse impossible durations, of rows that have a target."""
-    if np.isnan(durations).any():
-        raise DataError(
-            f"The `duration` column {name!r} has a missing value. A row with no event yet needs "
-            "the time for which it has been watched. Fill that in, or drop such rows."
-        )
     is_impossible = (durations < 0) | (durations > _LONGEST)
     if is_impossible.any():
         raise DataError(

@@ -8,7 +8,8 @@ import numpy as np
 
 from frametree.errors import DataError, OptionError
 from frametree.frames.column import Column
-from frametree.frames.types import FLOAT64, Label
+from frametree.frames.types import FLOAT64, ColumnType, Label
+from frametree.frames.words import unit_of
 from frametree.options import Options
 from frametree.runtime.primitives import Array
 from frametree.targets.cells import Response
@@ -28,13 +29,19 @@ from frametree.targets.target import Parts, Target
 
 
 class _Survey(NamedTuple):
-    """What a first look finds: the life table of all the rows, and the type of their durations."""
+    """What a first look finds: the life table of all the rows, and the type of their durations.
+
+    Attributes:
+        untimed: As `columns.count_untimed` gives it.
+    """
 
     lifetimes: Lifetimes
-    has_timedeltas: bool
+    duration_type: ColumnType
+    untimed: Array
 
     def merged(self, other: "_Survey") -> "_Survey":
-        return self._replace(lifetimes=self.lifetimes.merged(other.lifetimes))
+        lifetimes = self.lifetimes.merged(other.lifetimes)
+        return self._replace(lifetimes=lifetimes, untimed=self.untimed + other.untimed)
 
 
 @dataclass(frozen=True)
@@ -69,28 +76,36 @@ class Survival(Target):
 
     @staticmethod
     def survey(target: Column, auxiliary: Column, rows: Array, weight: Array) -> _Survey:
-        """Text that says neither yes nor no may yet be read as missing, so it is passed over."""
-        events = columns.events_of(target)[rows]
-        durations = columns.durations_of(auxiliary)[rows]
-        if (is_unclear := np.isnan(events)).any():
+        """Text that is yet to be read, as a number or as missing, is passed over."""
+        events = columns.events_of(target)
+        durations = columns.durations_of(auxiliary)
+        untimed = columns.count_untimed(events, durations)
+        events = events[rows]
+        durations = durations[rows]
+        if (is_unclear := np.isnan(events) | np.isnan(durations)).any():
             events, durations, weight = (each[~is_unclear] for each in (events, durations, weight))
         columns.check_durations(auxiliary.name, durations)
         root = np.zeros(len(events), np.int64)
         lifetimes = Lifetimes(root, durations, events * weight, weight).summed()
-        return _Survey(lifetimes, auxiliary.type.name == "duration")
+        return _Survey(lifetimes, auxiliary.type, untimed)
 
     def checked(self, seen: Seen) -> Self:
         if unclear := [label for label in seen.labels if np.isnan(columns.event_of(label))]:
             raise columns.not_events(self.name, unclear)
         survey: _Survey = seen.survey
+        name = self.options.duration
+        columns.check_duration_type(name, survey.duration_type)
+        columns.check_untimed(name, survey.untimed)
         whole = survey.lifetimes.tables()[0]
-        unit = "day" if survey.has_timedeltas else unit_named_by(self.options.duration)
+        has_timedeltas = survey.duration_type.name == "duration"
+        suffix = unit_of(self.options.readings.get(name)).suffix  # as in "12 months"
+        unit = "day" if has_timedeltas else unit_named_by(suffix) or unit_named_by(name)
         return replace(
             self,
             options=replace(self.options, horizon=self._horizon_for(whole, unit)),
             baseline=Baseline.of(whole),
             unit=unit,
-            has_timedeltas=survey.has_timedeltas,
+            has_timedeltas=has_timedeltas,
             lifetimes=survey.lifetimes,
         )
 
@@ -148,6 +163,8 @@ class Survival(Target):
     @staticmethod
     def idle_rows(options: Options, target: Column, auxiliary: Column) -> Array:
         columns.check_events(target)
+        if not auxiliary.is_missing().all():
+            columns.check_duration_type(auxiliary.name, auxiliary.type)
         durations = columns.durations_of(auxiliary)
         columns.check_durations(auxiliary.name, durations[~target.is_missing()])
         return np.zeros(len(target), bool)
