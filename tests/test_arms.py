@@ -423,3 +423,12 @@ def test_ten_arms_are_drawn_and_eleven_refused():
 def test_unfit_options_are_refused(options, message):
     with pytest.raises(ft.OptionError, match=message):
         fitted(rows(100), **options)
+
+
+def test_an_arm_with_a_quote_survives_csv_and_the_report_lists_its_cost():
+    arms = ["none", '9" pizza', '12" pizza']
+    data = pl.DataFrame({"x": 0, "arm": arms * 20, "y": np.arange(60) % 3 + np.arange(60) / 60})
+    tree = ft.fit_tree(data, "y", treatment="arm", control="none", costs={arms[2]: 0.5})
+    reopened = pl.read_csv(tree.write_csv().encode())
+    assert ft.to_text(reopened) == ft.to_text(tree)
+    assert " pizza: 0.5</dd>" in ft.report(data, tree, resamples=0)

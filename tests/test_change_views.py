@@ -3,6 +3,7 @@
 import html
 import re
 
+import pandas as pd
 import polars as pl
 import pytest
 from matplotlib import pyplot
@@ -112,3 +113,16 @@ def test_refusals():
         ft.report(DROP, "y", baseline="Jan")
     with pytest.raises(ft.OptionError, match="not from a tree.*compare"):
         ft.report(DROP, ft.fit_tree(DROP, "y"), by="month")
+
+
+@pytest.mark.parametrize(
+    ("unit", "names"),
+    [("M", ("2023-12", "2024-01")), ("Q", ("2023Q4", "2024Q1")), ("Y", ("2023", "2024"))],
+)
+def test_pandas_periods_are_named_as_pandas_writes_them(unit, names):
+    periods = pd.period_range(end="2024-01-01", periods=3, freq=unit)
+    data = pd.DataFrame({"when": periods.repeat(2), "x": 0, "y": [9, 9, -0.001, 0, 1, 1]})
+    for baseline, current in (names, periods[1:]):
+        page = ft.report(data, "y", by="when", baseline=baseline, current=current)
+        assert page.segments["effect"].sum() == pytest.approx(1.0005)
+        assert "rose from 0.0 " in re.sub("<.*?>", "", page)  # and not from -0.0

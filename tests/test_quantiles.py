@@ -1,5 +1,6 @@
 """Every node's quantiles are NumPy's, and are predicted, exported and measured on request."""
 
+import html
 import re
 
 import matplotlib.pyplot as plt
@@ -282,3 +283,10 @@ def test_numbers_as_text_keep_their_unit():
     with pytest.warns(ft.DataWarning, match="Read as numbers"):
         fitted = ft.fit_tree(data, "price", quantiles=0.9)
     assert "q90=$1,090" in ft.to_text(fitted)
+
+
+def test_a_report_has_the_sql_of_each_quantile():
+    data = pl.DataFrame({"x": np.arange(60) // 30, "y": np.arange(60) ** 2.0})
+    page = ft.report(data, "y", quantiles=[0.5, 0.9], resamples=0)
+    for level in (None, 0.5, 0.9):
+        assert ft.to_sql(page.tree, quantile=level) in html.unescape(page)

@@ -127,3 +127,11 @@ def test_an_effect_is_on_their_sum():
         ft.rules(tree, positive="red")
     with pytest.raises(ft.DataError, match="as `positive`"):
         fit(data, treatment="half")
+
+
+@pytest.mark.parametrize("positive", [WARM, "teal"])
+def test_cross_validation_reports_on_the_classes_named(positive):
+    data = rows()
+    folds = ft.cross_validate(data, "y", folds=2, positive=positive, features="x", max_depth=2)
+    of_all_rows = ft.evaluate(data, fit(data, positive=positive))["ks"][0]
+    assert folds["train_ks"].mean() == pytest.approx(of_all_rows, abs=0.04)

@@ -14,6 +14,7 @@ from frametree.analysis.divisions import Divisible, Division, holding_out, into_
 from frametree.analysis.ordering import content_hashes
 from frametree.analysis.tables import unused_name
 from frametree.analysis.units import unit_numbers
+from frametree.errors import OptionError
 from frametree.frames.column import Column
 from frametree.frames.frame import Frame
 from frametree.frames.prepared import PreparedFrame
@@ -97,7 +98,17 @@ def fitted_folds(
         for done, division in enumerate(divisions):
             workers.report(f"fold {done + 1} of {folds}", done * len(order), folds * len(order))
             fold = fit_fold(frame, order, division, like.target.name, options)
-            yield fold._replace(is_of_units=units is not None and time is None)
+            yield fold._replace(
+                tree=_reporting_as(like, fold.tree), is_of_units=units is not None and time is None
+            )
+
+
+def _reporting_as(like: Tree, tree: Tree) -> Tree:
+    """A fold's tree with the `positive` of `like`, unless its rows lack such a class."""
+    try:
+        return tree.reporting_on(like.model.options.positive)
+    except OptionError:
+        return tree
 
 
 def _levels_as_met(column: Column) -> Column:

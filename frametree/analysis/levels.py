@@ -1,5 +1,6 @@
 """The levels of the column `by` of a comparison: which there are, their order, and the baseline."""
 
+import re
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ from frametree.targets.target import label_named
 
 MAX_COMPARED_LEVELS = 500
 _LEVELS_IN_A_MESSAGE = 12
+_FIRST_OF_A_MONTH = re.compile(r"(\d{4})-(\d\d)-01")
 
 
 class _Levels(NamedTuple):
@@ -89,7 +91,27 @@ def level_position(
     days = [str(label).removesuffix(" 00:00") for label in labels]
     if str(value) in days:
         return days.index(str(value))
+    for periods in _periods_that_start_on(days):
+        if str(value) in periods:
+            return periods.index(str(value))
     raise OptionError(
         f"{keyword}={value!r} is not a level of {by!r}. "
         f"Choose from {listing(labels, _LEVELS_IN_A_MESSAGE)}."
     )
+
+
+def _periods_that_start_on(days: list[str]) -> list[list[str]]:
+    """If the days all start months, quarters or years, the names that pandas gives to those.
+
+    A column of pandas periods is read as their first days.
+    """
+    starts = [match for day in days if (match := _FIRST_OF_A_MONTH.fullmatch(day))]
+    if len(starts) < len(days):
+        return []
+    months = [(start[1], int(start[2])) for start in starts]
+    names = [[f"{year}-{month:02}" for year, month in months]]
+    if all(month % 3 == 1 for _, month in months):
+        names.append([f"{year}Q{month // 3 + 1}" for year, month in months])
+    if all(month == 1 for _, month in months):
+        names.append([year for year, _ in months])
+    return names

@@ -43,7 +43,7 @@ from frametree.targets.kinds import outcome_columns
 from frametree.views.change.page import as_change_report
 from frametree.views.change.waterfall import Waterfall
 from frametree.views.measure import NumberFormat, measure_of
-from frametree.views.report.page import Report, as_report, sql_output
+from frametree.views.report.page import Report, Sql, as_report, sql_output
 from frametree.views.report.subject import Choice, Stability, Subject
 
 _USUAL_SHARE = 0.25
@@ -142,9 +142,9 @@ def report(
 
     review = check.review
     measure = measure_of(worded_for(review.rows.empty, check.tree), labels, number_format)
-    sql = ""
+    sql = Sql()
     with suppress(ImportError):
-        sql = case_expression(check.tree, dialect, sql_output(measure))
+        sql = _sql_of(check.tree, dialect, sql_output(measure))
     subject = Subject(
         review=review,
         findings=findings_of(review, by_class=measure.is_stacked),
@@ -157,6 +157,14 @@ def report(
     page = as_report(subject, title, sql, dialect)
     page.tree = table
     return page
+
+
+def _sql_of(tree: Tree, dialect: str, output: str) -> Sql:
+    by_quantile = tuple(
+        (level, case_expression(tree.predicting(level), dialect, "prediction"))
+        for level in tree.model.options.quantiles or ()
+    )
+    return Sql(case_expression(tree, dialect, output), by_quantile)
 
 
 def _rows_left_out(rows: Source, tree: Tree) -> list[Note]:

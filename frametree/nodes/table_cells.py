@@ -52,7 +52,11 @@ class TableCells:
         self.nodes = nodes[self.order]
 
     def has(self, name: str) -> bool:
-        return name in self.frame.position
+        return self._header(name) in self.frame.position
+
+    def _header(self, name: str) -> str:
+        """A column's name in this table. Polars leaves the quotes in a CSV's header doubled."""
+        return name if name in self.frame.position else name.replace('"', '""')
 
     def numbers(self, name: str) -> Array:
         """A column as floats, with NaN for an empty cell."""
@@ -133,7 +137,7 @@ class TableCells:
     def _floats(self, name: str) -> Array:
         """A column as floats, in the table's own order."""
         self._require_column(name)
-        native = self.frame.native(name)
+        native = self.frame.native(self._header(name))
         try:
             if self.frame.library == "pandas":
                 return native.array.to_numpy(float, na_value=np.nan)

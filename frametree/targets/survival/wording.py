@@ -62,24 +62,34 @@ class SurvivalWording(Wording):
         return f"within {horizon}"
 
     @property
+    def _event(self) -> str:
+        """A column of codes, such as `status`, does not name its event as `left` does."""
+        name = self.target.name
+        return f"{name} = 1" if self.target.type.is_number else name
+
+    @property
+    def _timely_event(self) -> str:
+        return f"{self._event} {self._by_horizon}"
+
+    @property
     def event_name(self) -> str:
-        return f"{self.target.name} {self._by_horizon}"
+        return f"events {self._by_horizon}"
 
     @property
     def footnote(self) -> str:
-        return f"Risk is the chance of {self.event_name}. Hazards are against all rows."
+        return f"Risk is the chance of {self._timely_event}. Hazards are against all rows."
 
     @property
     def timeline(self) -> Timeline:
         name = self.target.options.duration
         return Timeline(
             time_name=f"{name} (days)" if self.target.has_timedeltas else name,
-            state=f"still without {self.target.name}",
+            state=f"still without {self._event}",
             horizon=self.target.horizon,
         )
 
     def shown(self, nodes: Figures) -> Shown:
-        name = f"risk of {self.event_name}"
+        name = f"risk of {self._timely_event}"
         strays = self.target.summary.segments(nodes).value
         return Shown(name, "risk", nodes.value, in_percent=True, is_averaged=True, of_strays=strays)
 
@@ -139,7 +149,7 @@ class SurvivalWording(Wording):
     @property
     def explanation(self) -> str:
         return (
-            f"Risk is the chance of {self.event_name}. A row that was watched for less time, "
+            f"Risk is the chance of {self._timely_event}. A row that was watched for less time, "
             "with no event, counts for as long as it was watched. A hazard of 2x means that events "
             "come twice as fast as among all the rows."
         )

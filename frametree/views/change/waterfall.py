@@ -161,7 +161,7 @@ class Waterfall:
             return (unit or measure.unit).around(f"{factor * number:,.6g}")
         least_decimals = 1 if measure.in_percent else 0
         decimals = max(1 - math.floor(math.log10(step)), least_decimals)  # two digits of the step
-        return (unit or measure.unit).around(f"{factor * number:,.{decimals}f}")
+        return (unit or measure.unit).around(f"{factor * number:z,.{decimals}f}")
 
 
 def _pair(columns: Mapping[str, Any], name: str, position: int) -> tuple[Any, Any]:

@@ -3,7 +3,7 @@
 from importlib.resources import files
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from frametree import __version__
 from frametree.views import palette, remarks, wording
@@ -26,6 +26,13 @@ _HEAD = Html(
 )
 
 
+class Sql(NamedTuple):
+    """Expressions for the figure that the page is about, and for each of the tree's quantiles."""
+
+    figure: str = ""
+    by_quantile: tuple[tuple[float, str], ...] = ()
+
+
 class Report(Page):
     """The text of a report. `tree` is its node table, or `segments` the table of its change."""
 
@@ -44,7 +51,7 @@ class Report(Page):
         return framed._repr_html_()
 
 
-def as_report(about: Subject, title: str | None, sql: str, dialect: str) -> Report:
+def as_report(about: Subject, title: str | None, sql: Sql, dialect: str) -> Report:
     title = f"What drives {about.wording.topic}" if title is None else str(title)
     opening = [
         tag("header", tag("h1", wrapping(title)), tag("p", summary.introduction(about))),
@@ -78,7 +85,7 @@ def _class_hues(about: Subject) -> str:
     return "".join(f".{about.hue(k)} {{ --tone: {color}; }}\n" for k, color in colors.items())
 
 
-def _sections(about: Subject, sql: str, dialect: str) -> dict[str, list[Html]]:
+def _sections(about: Subject, sql: Sql, dialect: str) -> dict[str, list[Html]]:
     """Those that have something to say, by their headings."""
     has_splits = len(about.tree) > 1
     performance = [charts(about), *tables.measures(about)]
@@ -113,7 +120,8 @@ def sql_output(measure: Measure) -> str:
     return "prediction" if measure.is_stacked else measure.tree.target.summary.compared_output
 
 
-def _sql(about: Subject, sql: str, dialect: str) -> list[Html]:
+def _sql(about: Subject, expressions: Sql, dialect: str) -> list[Html]:
+    sql = expressions.figure + "".join(each for _, each in expressions.by_quantile)
     if not sql:
         return [lead("The SQL is left out, as sqlglot was not installed.")]
     if len(sql) > _LONGEST_SQL:
@@ -123,7 +131,14 @@ def _sql(about: Subject, sql: str, dialect: str) -> list[Html]:
         return [lead("The SQL is left out, as a name or a level in it holds a control character.")]
     output = sql_output(about.measure)
     what = output if output == "prediction" else f"expected {about.measure.name}"
-    return [
+    if expressions.by_quantile:
+        what = f"expected {about.measure.name}"
+    parts = [
         lead(f"This expression, in the {dialect} dialect, gives each row's {what}."),
-        tag("pre", sql, tabindex=0, role="region", aria_label="SQL"),
+        tag("pre", expressions.figure, tabindex=0, role="region", aria_label="SQL"),
     ]
+    for level, expression in expressions.by_quantile:
+        name = f"the {level:g} quantile"
+        parts.append(lead(f"This one gives {name} of the row's segment."))
+        parts.append(tag("pre", expression, tabindex=0, role="region", aria_label=f"SQL of {name}"))
+    return parts

@@ -77,7 +77,7 @@ def _particulars(
 ) -> Html:
     """A difference also gets its range, which tells whether there may be none."""
     lines = about.particulars(node, quartiles)
-    if about.measure.contrast and interval is not None:
+    if about.measure.contrast and interval is not None and interval[0] < interval[1]:
         low, high = map(about.text, interval)
         lines.append(f"the {about.measure.word} is likely to be from {low} to {high}")
     if not lines:

@@ -243,12 +243,21 @@ def settings(about: Subject) -> list[Html]:
     shown = {"target": model.target.name, "task": model.target.task}
     for name, value in options.items():
         if name in _ALWAYS_SHOWN or value not in (None, DEFAULTS[name]):
-            shown[name] = ", ".join(map(str, value)) if isinstance(value, list) else str(value)
+            shown[name] = _setting_text(value)
     if "balance" in saved and saved["balance"] is None:
         shown["balance"] = "None"
     shown["features"] = ", ".join(feature.name for feature in model.features)
     entries = ([tag("dt", name), tag("dd", wrapping(value))] for name, value in shown.items())
     return [lead("For whoever repeats the fit.", _related_rows(about)), tag("dl", entries)]
+
+
+def _setting_text(value: object) -> str:
+    """A list is written out. A mapping, such as `costs`, is saved as a list of pairs."""
+    if not isinstance(value, list):
+        return str(value)
+    return ", ".join(
+        ": ".join(map(str, entry)) if isinstance(entry, list) else str(entry) for entry in value
+    )
 
 
 def _related_rows(about: Subject) -> str:
