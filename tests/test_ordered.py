@@ -67,6 +67,8 @@ def one_of_each(labels):
         ["Not at all satisfied", "Not very satisfied", "Fairly satisfied", "Extremely satisfied"],
         ["not too happy", "pretty happy", "very happy"],
         ["Poor", "Fair", "Good", "Very good", "Excellent"],
+        ["Never", "Rarely", "Sometimes", "Often", "Always"],
+        ["Low", "Medium", "High"],
         ["under 18", "18-24", "25-34", "100+"],
     ],
 )

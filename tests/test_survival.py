@@ -198,6 +198,48 @@ def test_a_total_that_grows_with_the_duration_is_left_out_but_a_strong_cause_is_
     assert fit(data, features=["billed"], max_depth=1)["split_feature"][0] == "billed"
 
 
+@pytest.mark.parametrize(
+    ("column", "reason"),
+    [
+        (
+            pl.col("joined") + pl.duration(days=(30 * pl.col("months")).round()),
+            "differs from 'joined'",
+        ),
+        (pl.when(pl.col("left") == 1).then("joined"), "is filled in or not according to 'left'"),
+        (pl.when(pl.col("left") == 1, pl.col("calls") > 0).then("plan"), "is filled in or not"),
+    ],
+)
+def test_what_was_recorded_on_leaving_changes_nothing(column, reason):
+    data = customers(1500)
+    with pytest.warns(ft.DataWarning, match=rf"Left out 'end' \({reason}[^;]*\)\."):
+        tree = fit(data.with_columns(end=column), groups="auto")
+    assert tree.drop("model").equals(fit(data, groups="auto").drop("model"))
+
+
+def test_of_two_times_ago_the_one_that_ends_the_watch_is_left_out():
+    rng = np.random.default_rng(0)
+    joined_ago = rng.uniform(0, 36, 500)
+    months = np.minimum(rng.exponential(20, 500), joined_ago)
+    data = pl.DataFrame({"joined_ago": joined_ago, "seen_ago": joined_ago - months})
+    with pytest.warns(ft.DataWarning, match=r"exclude=\['seen_ago'\]"):
+        fit(data.with_columns(months=months, left=months < joined_ago))
+
+
+def test_a_duration_in_another_unit_is_not_read_as_missing():
+    data = customers(300)
+    texts = ["3 years", *map("{} months".format, data["months"][1:])]
+    with pytest.raises(ft.DataError, match="'months' holds '3 years'"):
+        fit(data.with_columns(months=pl.Series(texts)))
+
+
+def test_a_projected_risk_is_not_put_down_to_chance():
+    page = ft.report(
+        customers(2000), "left", duration="months", horizon=24, time="joined", resamples=0
+    )
+    assert "risk is projected" in page
+    assert "chance could explain" not in page
+
+
 def test_concordance_counts_the_pairs(case):
     _, tree = case
     new = customers(500, seed=2).with_columns(w=np.random.default_rng(0).uniform(0.5, 2, 500))

@@ -215,13 +215,14 @@ def _mean_of_the_others(value: Array, share: Array) -> Array:
 def _intervals(review: Review, table: Columns) -> tuple[Array, Array, Array]:
     """Each segment's interval, held to the values that are possible; and whether it says anything.
 
-    One of very few rows or units does not, and nor does one that is wider than all those values.
+    One of very few rows or units does not, and nor does one that spans all those values.
     """
     least, most = review.limits
     low, high = table["ci_low"], table["ci_high"]
     refitted, nodes = review.refitted, table["node"]
     effective = refitted.effective[nodes] * table["n_after"] / np.maximum(refitted.n[nodes], 1)
-    is_useful = (effective >= _FEWEST_FOR_AN_INTERVAL) & (high - low <= most - least)
+    spans_all = (low <= least) & (high >= most) & (least < most)
+    is_useful = (effective >= _FEWEST_FOR_AN_INTERVAL) & (high - low <= most - least) & ~spans_all
     return np.fmax(low, least), np.fmin(high, most), is_useful
 
 

@@ -29,7 +29,12 @@ from frametree.prepare.outlying import note_on_outlying
 from frametree.prepare.profile import ColumnProfile, DataProfile
 from frametree.prepare.repeats import Key
 from frametree.prepare.roles import IDENTIFIER, Roles, unit_columns
-from frametree.prepare.screening import note_on_codes, refuse_a_row_of_totals, screened
+from frametree.prepare.screening import (
+    known_in_hindsight,
+    note_on_codes,
+    refuse_a_row_of_totals,
+    screened,
+)
 from frametree.prepare.sizes import with_sizes
 from frametree.prepare.units import Units, instants_of, units_of, with_units
 from frametree.runtime.primitives import Array
@@ -128,8 +133,9 @@ def make_plan(profile: DataProfile, roles: Roles) -> Plan:
     target = kind(roles.target, profile.target.type, roles.options).checked(seen)
     refuse_a_row_of_totals(profile, roles)
 
-    usable, column_notes, fixes = screened(profile, roles, target)
-    sample = profile.sample and profile.sample.with_target(target.unit_scores)
+    hindsight = known_in_hindsight(profile.sample, roles, target)
+    usable, column_notes, fixes = screened(profile, roles, hindsight)
+    sample = profile.sample and profile.sample.without(hindsight).with_target(target.unit_scores)
     unit_options, guessed_key = with_units(roles, sample, profile.rows, target.unit_scoring)
     options = with_sizes(_with_units_of(target.options, unit_options, roles), profile.n)
     target = replace(target, options=options)

@@ -6,7 +6,7 @@ equal rows are drawn together, which is what finding repeated units needs.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -229,6 +229,17 @@ class Sample(NamedTuple):
             rows=sketch._replace(values=np.array(values)),
             instants={column.name: _sampled_values(numbers_of(column, order)) for column in times},
             nominal={c.name for c in columns if c.labels is not None and not c.ordered},
+        )
+
+    def without(self, unwanted: Container[str]) -> "Sample":
+        """The sample of the same rows, less some columns."""
+        is_wanted = [name not in unwanted for name in self.names]
+        if all(is_wanted):
+            return self
+        return self._replace(
+            names=[name for name in self.names if name not in unwanted],
+            rows=self.rows._replace(values=self.rows.values[[*is_wanted, True]]),
+            instants={name: each for name, each in self.instants.items() if name not in unwanted},
         )
 
     def with_target(self, convert: Callable[[Array], Array]) -> "Sample":

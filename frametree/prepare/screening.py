@@ -32,14 +32,14 @@ _TOTAL_TOLERANCE = 1e-6  # relative
 
 
 def screened(
-    profile: DataProfile, roles: Roles, target: Target
+    profile: DataProfile, roles: Roles, hindsight: dict[str, str]
 ) -> tuple[list[str], list[Note], list[Note]]:
     """The features to fit on, notes on the columns, and the options that would overrule those."""
     findings = _checked_on_all_rows(profile, roles)
     for name in roles.named_by_user & findings.keys() & set(roles.features):
         findings[name] = findings[name]._replace(is_unusable=False)
     unreadable = [n for n in roles.features if n in findings and findings[n].is_unusable]
-    reasons = _reasons_to_leave_out(profile, roles, target, unreadable)
+    reasons = _reasons_to_leave_out(profile, roles, hindsight, unreadable)
     left_out = {*reasons, *unreadable}
     usable = [name for name in roles.features if name not in left_out]
     refuse(
@@ -76,7 +76,7 @@ def screened(
 
 
 def _reasons_to_leave_out(
-    profile: DataProfile, roles: Roles, target: Target, unreadable: list[str]
+    profile: DataProfile, roles: Roles, hindsight: dict[str, str], unreadable: list[str]
 ) -> dict[str, str]:
     """The features to leave out beyond the `unreadable` ones, each with a phrase that says why."""
     readable = [name for name in roles.features if name not in unreadable]
@@ -84,8 +84,7 @@ def _reasons_to_leave_out(
     reasons = {
         name: reason for name in optional if (reason := _reason_to_leave_out(name, profile, roles))
     }
-    if roles.screen and profile.sample is not None:
-        reasons = _known_in_hindsight(optional, profile.sample, target) | reasons
+    reasons = {name: hindsight[name] for name in optional if name in hindsight} | reasons
     row_numbers = [
         name
         for name in optional
@@ -98,16 +97,13 @@ def _reasons_to_leave_out(
     return reasons
 
 
-def _known_in_hindsight(features: list[str], sample: Sample, target: Target) -> dict[str, str]:
-    """The ordered features that seem to follow from the outcome, each with a phrase."""
+def known_in_hindsight(sample: Sample | None, roles: Roles, target: Target) -> dict[str, str]:
+    """The sampled columns that seem to follow from the outcome, each with a phrase."""
+    if sample is None or not roles.screen:
+        return {}
     rows = sample.rows
     *columns, outcomes = Least.of(rows.keys, list(rows.values), rows.limit, _HINDSIGHT_ROWS).values
-    return {
-        name: reason
-        for name, values in zip(sample.names, columns, strict=True)
-        if name in features and name not in sample.nominal
-        if (reason := target.hindsight(outcomes, values))
-    }
+    return target.hindsight(outcomes, dict(zip(sample.names, columns, strict=True)), sample.nominal)
 
 
 def _serial_dates(features: list[str], profile: DataProfile, roles: Roles) -> dict[str, Finding]:

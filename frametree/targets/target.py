@@ -104,9 +104,11 @@ class Target(ABC):
         """What the sample from which units are guessed keeps of each row's outcome."""
         return target
 
-    def hindsight(self, sampled: Array, feature: Array) -> str | None:
-        """If a feature's values in those rows seem to follow from their outcomes: how."""
-        return None
+    def hindsight(
+        self, sampled: Array, columns: dict[str, Array], nominal: set[str]
+    ) -> dict[str, str]:
+        """The columns whose values in those rows seem to follow from their outcomes, and how."""
+        return {}
 
     def unit_scores(self, sampled: Array) -> Array:
         """From `sampled`, the numbers in which the rows of a unit would be alike."""

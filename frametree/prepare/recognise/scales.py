@@ -59,6 +59,19 @@ _RATINGS = (
     ("very good",),
     ("excellent",),
 )
+_FREQUENCIES = (
+    ("never",),
+    ("almost never", "hardly ever", "very rarely"),
+    ("rarely", "seldom"),
+    ("occasionally",),
+    ("sometimes",),
+    ("often", "frequently"),
+    ("very often", "very frequently"),
+    ("usually", "most of the time"),
+    ("almost always",),
+    ("always",),
+)
+_AMOUNTS = (("very low",), ("low",), ("medium", "moderate"), ("high",), ("very high",))
 # What people answer who give no point. It is matched against a class's letters.
 _NO_ANSWER = re.compile(
     r"i?(dont|donot)know.*|dk(na|refused)?|na|notapplicable|doesnotapply|no(opinion|answer|response)"
@@ -141,5 +154,8 @@ def _answers_of(high: str, lows: tuple[str, ...]) -> Iterator[tuple[str, int]]:
 # For each scale, the rank of each answer, by its letters.
 _SCALES = [
     *({_letters(text): rank for text, rank in _answers_of(*stems)} for stems in _STEMS.items()),
-    {_letters(text): rank for rank, texts in enumerate(_RATINGS) for text in texts},
+    *(
+        {_letters(text): rank for rank, texts in enumerate(points) for text in texts}
+        for points in (_RATINGS, _FREQUENCIES, _AMOUNTS)
+    ),
 ]

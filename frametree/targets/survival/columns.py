@@ -6,6 +6,7 @@ import numpy as np
 
 from frametree.errors import DataError, listing
 from frametree.frames.column import Column
+from frametree.frames.text import Reading, is_placeholder
 from frametree.frames.types import DAY, TEXT, ColumnType, Label
 from frametree.runtime.primitives import Array
 
@@ -54,6 +55,17 @@ def check_duration_type(name: str, column_type: ColumnType) -> None:
         f"The `duration` column {name!r} holds {column_type.family} values, and must say how "
         f"long each row was watched. {fix}"
     )
+
+
+def check_reading(name: str, reading: Reading | None) -> None:
+    """Refuse to read a duration such as "3 years" or "60+" as missing: the longest would go."""
+    blanks = () if reading is None else reading.blanks
+    times = [text for text in blanks if any(map(str.isdigit, text)) and not is_placeholder(text)]
+    if times:
+        raise DataError(
+            f"The `duration` column {name!r} holds {listing(times)}, unlike its other cells. "
+            "Write every duration as a number in one unit."
+        )
 
 
 def count_untimed(events: Array, durations: Array) -> Array:

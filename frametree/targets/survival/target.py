@@ -17,7 +17,11 @@ from frametree.targets.figures import Scored
 from frametree.targets.seen import Scoring, Seen
 from frametree.targets.survival import columns
 from frametree.targets.survival.baseline import Baseline
-from frametree.targets.survival.hindsight import grows_with_duration
+from frametree.targets.survival.hindsight import (
+    grows_with_duration,
+    is_filled_in_by_outcome,
+    starts_by_end,
+)
 from frametree.targets.survival.horizon import default_horizon, unit_named_by
 from frametree.targets.survival.life_table import LifeTable
 from frametree.targets.survival.lifetimes import Lifetimes
@@ -95,6 +99,7 @@ class Survival(Target):
         survey: _Survey = seen.survey
         name = self.options.duration
         columns.check_duration_type(name, survey.duration_type)
+        columns.check_reading(name, self.options.readings.get(name))
         columns.check_untimed(name, survey.untimed)
         whole = survey.lifetimes.tables()[0]
         has_timedeltas = survey.duration_type.name == "duration"
@@ -143,10 +148,22 @@ class Survival(Target):
         signed = np.where(columns.events_of(target) == 1, durations, -durations)
         return Column(target.name, FLOAT64, [signed])
 
-    def hindsight(self, sampled: Array, feature: Array) -> str | None:
-        if grows_with_duration(feature, np.abs(sampled), ~np.signbit(sampled)):
-            return f"grows with {self.options.duration!r}, as if recorded when the watch ended"
-        return None
+    def hindsight(
+        self, sampled: Array, columns: dict[str, Array], nominal: set[str]
+    ) -> dict[str, str]:
+        durations = np.abs(sampled)
+        is_event = ~np.signbit(sampled)
+        ordered = {name: values for name, values in columns.items() if name not in nominal}
+        duration = repr(self.options.duration)
+        reasons = {}
+        for end, start in starts_by_end(ordered, durations, is_event).items():
+            reasons[end] = f"differs from {start!r} by {duration}, so it dates the exit"
+        for name, values in columns.items():
+            if is_filled_in_by_outcome(values, is_event):
+                reasons[name] = f"is filled in or not according to {self.name!r}"
+            elif name in ordered and grows_with_duration(values, durations, is_event):
+                reasons[name] = f"grows with {duration}, as if recorded when the watch ended"
+        return reasons
 
     def unit_scores(self, sampled: Array) -> Array:
         """Log-rank scores. Events alone would drift with any date that sets the time watched."""
