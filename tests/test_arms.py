@@ -394,8 +394,8 @@ def test_rows_with_no_chance_of_one_arm_are_left_out():
 
 
 def test_a_stray_arm_is_refused():
-    arms = rows()["arm"].scatter(range(4), "Call")
-    with pytest.raises(ft.DataError, match="under 5 rows of 'Call'"):
+    arms = rows()["arm"].scatter(range(4), "cal")
+    with pytest.raises(ft.DataError, match="under 5 rows of 'cal'"):
         fitted(rows().with_columns(arms))
     assert fitted(rows().with_columns(arms.scatter(4, "Call")))["n_Call"][0] == 5
 
@@ -432,3 +432,23 @@ def test_an_arm_with_a_quote_survives_csv_and_the_report_lists_its_cost():
     reopened = pl.read_csv(tree.write_csv().encode())
     assert ft.to_text(reopened) == ft.to_text(tree)
     assert " pizza: 0.5</dd>" in ft.report(data, tree, resamples=0)
+
+
+def test_two_spellings_of_an_arm_are_refused_but_short_codes_are_not():
+    data = pl.DataFrame({"x": 0, "arm": ["Control", "control ", "mail"] * 9, "y": np.arange(27.0)})
+    with pytest.raises(ft.DataError, match="'arm' holds 'Control' and 'control '"):
+        ft.fit_tree(data, "y", treatment="arm", control="Control")
+    codes = data.with_columns(arm=pl.Series(["AA", "Aa", "aa"] * 9))
+    assert "n_Aa" in ft.fit_tree(codes, "y", treatment="arm", control="AA").columns
+
+
+def test_an_arm_that_is_too_small_only_in_a_fold_is_refused_as_such():
+    data = pl.DataFrame({"x": 0, "arm": [0, 1, 2] * 6, "y": np.arange(18.0)})
+    with pytest.raises(ft.DataError, match=r"With some rows held out.*under 5 rows"):
+        ft.cross_validate(data, "y", treatment="arm", folds=2)
+
+
+def test_a_report_keeps_all_rows_if_an_arm_can_spare_none():
+    data = pl.DataFrame({"x": 0, "arm": [0, 1] * 1000 + [2] * 5, "y": np.arange(2005.0) % 7})
+    pages = (ft.report(data, "y", treatment="arm", resamples=0, seed=seed) for seed in range(3))
+    assert max(page.tree["n"][0] for page in pages) == 2005

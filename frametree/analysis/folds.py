@@ -14,7 +14,7 @@ from frametree.analysis.divisions import Divisible, Division, holding_out, into_
 from frametree.analysis.ordering import content_hashes
 from frametree.analysis.tables import unused_name
 from frametree.analysis.units import unit_numbers
-from frametree.errors import OptionError
+from frametree.errors import DataError, OptionError
 from frametree.frames.column import Column
 from frametree.frames.frame import Frame
 from frametree.frames.prepared import PreparedFrame
@@ -97,7 +97,12 @@ def fitted_folds(
     with Workers(False, options.progress) as workers:
         for done, division in enumerate(divisions):
             workers.report(f"fold {done + 1} of {folds}", done * len(order), folds * len(order))
-            fold = fit_fold(frame, order, division, like.target.name, options)
+            try:
+                fold = fit_fold(frame, order, division, like.target.name, options)
+            except DataError as error:  # its figures are not those of the user's data
+                raise DataError(
+                    f"With some rows held out, the rest gave no tree. {error}"
+                ) from None
             yield fold._replace(
                 tree=_reporting_as(like, fold.tree), is_of_units=units is not None and time is None
             )

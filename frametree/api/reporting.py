@@ -227,7 +227,7 @@ def _of_new_tree(
                 "Pass holdout=None."
             ) from None
     if holdout == "auto" and like.n[0] >= _FEWEST_TO_HOLD_OUT:
-        with suppress(TooFewToDivide):
+        with suppress(TooFewToDivide, DataError):  # as when the rest have too few rows of an arm
             return _held_out(frame, like, options, _USUAL_SHARE, seed)
     tree = _with_notes_of(like, fit(frame, target, make_options(options)))
     rows = Source(frame)

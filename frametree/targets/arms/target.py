@@ -1,11 +1,11 @@
 """A number, or two classes, read with a treatment whose best arm is to be predicted."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Self
 
 from frametree.errors import DataError, OptionError, listing
-from frametree.frames.types import ColumnType
+from frametree.frames.types import ColumnType, Label
 from frametree.targets.arms.measures import BestArmMeasures
 from frametree.targets.arms.summary import BestArmSummary, ClassBestArmSummary
 from frametree.targets.arms.wording import BestArmWording, ClassBestArmWording
@@ -16,6 +16,8 @@ from frametree.targets.effect.target import ClassEffect, Effect
 from frametree.targets.figures import Figures
 from frametree.targets.seen import Seen
 from frametree.targets.target import Parts, label_named
+
+_LONGEST_CODE = 2  # letters; in so short a name, such as `Aa`, the case may mean something
 
 
 class BestArm(Effect):
@@ -28,6 +30,7 @@ class BestArm(Effect):
                 f"`monotone` orders numbers, and this tree predicts the best arm of {treatment!r}. "
                 "Leave it out, or compare two arms without `costs` or `better`."
             )
+        _refuse_two_spellings(treatment, seen.arms)
         target = replace(super()._with_arms(seen), arm_type=seen.types[treatment])
         if isinstance(self.options.costs, Mapping):  # a tree's own costs are a list already
             return replace(target, options=replace(target.options, costs=target._listed_costs()))
@@ -69,3 +72,16 @@ class ClassBestArm(BestArm, ClassEffect):
     """Arms are compared on their rate of `positive`."""
 
     parts = Parts(EffectScores, ClassBestArmSummary, BestArmMeasures, ClassBestArmWording)
+
+
+def _refuse_two_spellings(treatment: str, arms: Sequence[Label]) -> None:
+    """Such as "Control" and "control ", which would be compared as if they were two arms."""
+    arm_of_key: dict[str, Label] = {}
+    for arm in arms:
+        name = " ".join(str(arm).split())
+        key = name.casefold() if len(name) > _LONGEST_CODE else name
+        if (first := arm_of_key.setdefault(key, arm)) != arm:
+            raise DataError(
+                f"The treatment {treatment!r} holds {first!r} and {arm!r}, which seem to be one "
+                "arm. Spell each arm in one way, or give these two distinct names."
+            )

@@ -82,9 +82,10 @@ class SurvivalWording(Wording):
     @property
     def timeline(self) -> Timeline:
         name = self.target.options.duration
+        is_coded = self.target.type.is_number
         return Timeline(
             time_name=f"{name} (days)" if self.target.has_timedeltas else name,
-            state=f"still without {self._event}",
+            state="with no event yet" if is_coded else f"still without {self.target.name}",
             horizon=self.target.horizon,
         )
 
