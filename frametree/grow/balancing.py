@@ -10,6 +10,7 @@ Another tree then looks at the weighted rows for what is left, until one finds n
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -27,7 +28,7 @@ from frametree.nodes.tree import Tree
 from frametree.notes import Note
 from frametree.options import RUNNING, Options, make_options
 from frametree.prepare.chunk import read_chunk
-from frametree.prepare.propensity import Propensity, arms_of, terms_of
+from frametree.prepare.propensity import Arms, Propensity, arms_of, terms_of
 from frametree.prepare.roles import Roles, resolve_roles, unit_columns
 from frametree.prepare.sample import row_hashes
 from frametree.prepare.target import target_roles, tree_roles
@@ -173,6 +174,10 @@ class _ArmSearch:
             source, roles, asked, [name for name in asked.candidates if name in present]
         )
 
+    @cached_property
+    def arms(self) -> Arms | None:
+        return arms_of(self.source, self.roles)
+
     def balanced(self, required: Sequence[str]) -> Balance:
         """Balance on the `required` columns, and on any others that predict the arm here.
 
@@ -180,7 +185,7 @@ class _ArmSearch:
         *restating* the arm, and the search starts again without it.
         """
         unweighted = replace(self.asked, columns=(), restating=(), unmatched=0, weigh=None)
-        arms = arms_of(self.source, self.roles)
+        arms = self.arms
         arms_are_periods = False
         while arms is not None and self.candidates:
             propensity = self._propensity(Propensity(self.roles, arms), required)
@@ -253,6 +258,8 @@ class _ArmSearch:
 
         # A pass reads a balance's `columns`, so they name all that `weigh` needs.
         rows_of_fit = Balance((), columns=(roles.target, *balance.columns), weigh=weigh)
+        if self.arms and not self.arms.untargeted:  # rows without weights are tallied much faster
+            rows_of_fit = replace(rows_of_fit, weigh=balance.weigh)
         asked = replace(make_options(keywords | changes), balance=rows_of_fit)
         with open_rows(self.source, options.treatment, asked, screen=True) as (rows, plan):
             tree = assemble(grow(rows, plan, Start()), plan, forced=False)

@@ -57,6 +57,7 @@ class Arms(NamedTuple):
         rows: The rows of all the arms.
         smallest: The rows of the arm that has fewest.
         row_weight: The mean weight of a row.
+        untargeted: How many other rows have no target.
     """
 
     labels: list[Label]
@@ -64,12 +65,13 @@ class Arms(NamedTuple):
     rows: float
     smallest: float
     row_weight: float
+    untargeted: int
 
 
 def arms_of(source: Source, roles: Roles) -> Arms | None:
     """Measure the arms in one pass. Gives None if there are too few or too many."""
 
-    def tally(frame: Frame) -> tuple[Counter[Any], Counter[Any]]:
+    def tally(frame: Frame) -> tuple[Counter[Any], Counter[Any], int]:
         chunk = read_chunk(frame, roles, SERIAL)
         arm = frame.column(roles.options.treatment).to_levels()
         labels = arm.labels or []
@@ -79,12 +81,12 @@ def arms_of(source: Source, roles: Roles) -> Arms | None:
         used = np.flatnonzero(rows)[: MAX_ARMS + 1].tolist()  # enough to show too many
         rows_by_arm = Counter({labels[code]: rows[code] for code in used})
         weight_by_arm = Counter({labels[code]: weights[code] for code in used})
-        return rows_by_arm, weight_by_arm
+        return rows_by_arm, weight_by_arm, chunk.untargeted
 
-    def merge(first: Any, second: Any) -> tuple[Counter[Any], Counter[Any]]:
-        return first[0] + second[0], first[1] + second[1]
+    def merge(first: Any, second: Any) -> Any:
+        return tuple(map(operator.add, first, second))
 
-    rows_by_arm, weight_by_arm = source.reduce(roles.needed, tally, merge)
+    rows_by_arm, weight_by_arm, untargeted = source.reduce(roles.needed, tally, merge)
     if not 2 <= len(rows_by_arm) <= MAX_ARMS:
         return None
     labels = sorted(rows_by_arm, key=str)
@@ -94,6 +96,7 @@ def arms_of(source: Source, roles: Roles) -> Arms | None:
         rows=rows_by_arm.total(),
         smallest=min(rows_by_arm.values()),
         row_weight=weight_by_arm.total() / rows_by_arm.total(),
+        untargeted=untargeted,
     )
 
 

@@ -4,7 +4,8 @@
 gets numbers. `cells_of_rows` calls it with every row at once, and gets arrays.
 
 The first four sums of a cell are returned, so that a loop can keep them in registers. Most trees
-need no others.
+need no others. Of a *sparse* cell's other sums, only the four about the row's own class or arm are
+not zero, so a loop adds just those: see `second_four`.
 """
 
 from typing import Any
@@ -12,12 +13,13 @@ from typing import Any
 import numpy as np
 
 from frametree.runtime.jit import compiled_as, inlined
-from frametree.runtime.primitives import Array, add_four, add_scaled, pick, prefetch, unsigned
+from frametree.runtime.primitives import Array, add_four, pick, prefetch, unsigned
 from frametree.targets.cells import (
     EFFECT,
     OUTCOMES,
     POISSON,
     Layout,
+    N,
     Response,
     W,
     is_classes,
@@ -30,7 +32,10 @@ from frametree.targets.linear import kernels as linear
 from frametree.targets.mean import kernels as mean
 from frametree.targets.rate import kernels as rate
 
-_MOST_CLASSES_ADDED_WHOLE = 10
+# The slot at which four sums of a row's cell start, and those sums.
+Four = tuple[int, float, float, float, float]
+
+_ONE_OF_FOUR = np.eye(4)
 
 
 def cells_of_rows(layout: Layout, response: Response, centres: Array) -> tuple[Array, Array]:
@@ -44,6 +49,8 @@ def cells_of_rows(layout: Layout, response: Response, centres: Array) -> tuple[A
     residuals, cells[0], cells[1], cells[2], cells[3] = row_cell(
         layout, response, centres.T, every_row, cells
     )
+    if is_sparse(layout):
+        _fill_class_or_arm(layout, response, every_row, cells[N], cells[W], residuals, cells)
     return np.broadcast_to(residuals, count), cells
 
 
@@ -51,7 +58,10 @@ def cells_of_rows(layout: Layout, response: Response, centres: Array) -> tuple[A
 def row_cell(
     layout: Layout, response: Response, centre: Array, row: Any, out: Array
 ) -> tuple[Any, Any, Any, Any, Any]:
-    """A row's residual and the first four sums of its cell. Further sums are written to `out`."""
+    """A row's residual and the first four sums of its cell.
+
+    Further sums are written to `out`, unless the cell is sparse.
+    """
     n = _at(response.counts, row) if len(response.counts) else 1.0
     weight = n
     y = _at(response.y, row)
@@ -75,16 +85,24 @@ def row_cell(
             out[unsigned(layout.w2)] = squared_weight
             if is_classes(layout):
                 classes.fill_squared_weights(layout, y, squared_weight, out)
-        for k in range(2, layout.outcomes):
-            out[unsigned(OUTCOMES + k)] = weight * (y == k)
-        if layout.kind == EFFECT:
-            arm = _at(response.auxiliary[:, 0], row)
-            effect.fill(layout, arm, n, weight, residual, out)
+            _fill_class_or_arm(layout, response, row, n, weight, residual, out)
         if layout.terms:
             residual = linear.fill(response.x[row].T, centre, weight, residual, out)
     if is_classes(layout):
         return 0.0, n, weight, weight * _indicator(y == 0), weight * _indicator(y == 1)
     return residual, n, weight, weight * residual, weight * residual * residual
+
+
+@inlined
+def _fill_class_or_arm(
+    layout: Layout, response: Response, row: Any, n: Any, weight: Any, residual: Any, out: Array
+) -> None:
+    """Write a row's sums for each class after the second, or for each treated arm."""
+    y = _at(response.y, row)
+    for k in range(2, layout.outcomes):
+        out[unsigned(OUTCOMES + k)] = weight * (y == k)
+    if layout.kind == EFFECT:
+        effect.fill(layout, _at(response.auxiliary[:, 0], row), n, weight, residual, out)
 
 
 def _at(column: Array, row: Any) -> Any:
@@ -143,23 +161,66 @@ def fetch_row(layout: Layout, response: Response, row: int) -> None:
 
 
 @inlined
-def add_wide(layout: Layout, y: float, cell: Array, out: Array) -> None:
-    """Add a row's cell to `out`. Of many classes' sums, only its own class's are not zero."""
-    if layout.outcomes <= _MOST_CLASSES_ADDED_WHOLE or layout.weighted:
-        add_scaled(out, out, 1.0, cell)
-    else:
-        add_four(out, 0, cell[0], cell[1], cell[2], cell[3])
-        slot = OUTCOMES + int(y)
-        at = slot - slot % 4
-        if at:
-            add_four(out, at, cell[at], cell[at + 1], cell[at + 2], cell[at + 3])
+def is_sparse(layout: Layout) -> bool:
+    """Whether a row adds only to the first four sums, and to those of its own class or arm."""
+    return (layout.kind == EFFECT or is_classes(layout)) and not layout.weighted
+
+
+@inlined
+def second_four(
+    layout: Layout,
+    response: Response,
+    row: int,
+    first_four: tuple[float, float, float, float],
+    cell: Array,
+) -> Four:
+    """The next four sums that a row adds to, given what `row_cell` returned and wrote to `cell`.
+
+    A row of the control, or of the first two classes, has none. To spare a jump, it adds zeros.
+    """
+    if layout.width == 4:
+        return 0, 0.0, 0.0, 0.0, 0.0
+    if not is_sparse(layout):
+        return 4, cell[4], cell[5], cell[6], cell[7]
+    n, weight, third, fourth = first_four
+    if layout.kind == EFFECT:
+        arm = int(response.auxiliary[unsigned(row), 0])
+        treated = float(min(arm, 1))
+        return 4 * arm, treated * n, treated * weight, treated * third, treated * fourth
+    slot = OUTCOMES + int(response.y[unsigned(row)])
+    place = _ONE_OF_FOUR[unsigned(slot % 4)]
+    weight *= min(slot // 4, 1)
+    return (
+        slot - slot % 4,
+        weight * place[0],
+        weight * place[1],
+        weight * place[2],
+        weight * place[3],
+    )
+
+
+@inlined
+def add_rest(layout: Layout, second: Four, cell: Array, out: Array, at: int) -> None:
+    """Add all but a row's first four sums to the cell that starts `at` sums into `out`."""
+    if layout.width == 4:
+        return
+    slot, a, b, c, d = second
+    add_four(out, at + slot, a, b, c, d)
+    if not is_sparse(layout):
+        for k in range(8, layout.width, 4):
+            a, b = cell[unsigned(k)], cell[unsigned(k + 1)]
+            c, d = cell[unsigned(k + 2)], cell[unsigned(k + 3)]
+            add_four(out, at + k, a, b, c, d)
 
 
 @inlined
 def recentre(cell: Array, moved: float, sign: float, out: Array) -> None:
     """Add to `out`, times `sign`, what a mean's sums gain when their centre falls by `moved`.
 
-    Each residual r becomes r + moved, and its square gains moved x (2 r + moved).
+    Each residual r becomes r + moved, and its square gains moved x (2 r + moved). An effect's cell
+    holds the four sums of several means.
     """
-    sum_gain = moved * cell[W]
-    add_four(out, 0, 0.0, 0.0, sign * sum_gain, sign * moved * (2 * cell[mean.SUM] + sum_gain))
+    for first in range(0, len(cell), 4):
+        sum_gain = moved * cell[unsigned(first + W)]
+        squares_gain = moved * (2 * cell[unsigned(first + mean.SUM)] + sum_gain)
+        add_four(out, first, 0.0, 0.0, sign * sum_gain, sign * squares_gain)

@@ -10,7 +10,7 @@ import numpy as np
 
 from frametree.engines.compiled.bins import LIVE, SKIPPED, Batch, Values
 from frametree.engines.compiled.codes import CACHED_ROWS
-from frametree.engines.compiled.row_kernels import add_rest, row_ahead
+from frametree.engines.compiled.row_kernels import row_ahead
 from frametree.frames.keys import Store, gather_keys, make_store
 from frametree.runtime.jit import fitting, helper, inlined
 from frametree.runtime.primitives import (
@@ -24,7 +24,15 @@ from frametree.runtime.primitives import (
 )
 from frametree.runtime.sorting import SortSpace, make_sort_space, sort_by_key
 from frametree.targets.cells import Layout, Response
-from frametree.targets.row_cell import add_wide, fetch_row, four_sum_layout, recentre, row_cell
+from frametree.targets.row_cell import (
+    add_rest,
+    fetch_row,
+    four_sum_layout,
+    is_sparse,
+    recentre,
+    row_cell,
+    second_four,
+)
 
 _AHEAD = 32  # rows between asking for memory and using it
 _CACHED_SUMS = 50_000  # columns are tallied in groups whose bins fit the second-level cache
@@ -133,18 +141,18 @@ def add_to_bins(
             fetch_row(layout, response, coming)
             codes = binned[unsigned(row)]
             _, a, b, c, d = row_cell(layout, response, centre, row, cell)
-            if width == 8:  # from registers: reading back a whole `cell` would stall
-                e, f, g, h = cell[4], cell[5], cell[6], cell[7]
+            if width == 8 or is_sparse(layout):  # from registers: reading back `cell` would stall
+                slot, e, f, g, h = second_four(layout, response, row, (a, b, c, d), cell)
                 for j in range(first, end):
                     place = starts[unsigned(j)] + (codes[unsigned(j)] >> shifts[unsigned(j)])
-                    add_four(cells, 8 * place, a, b, c, d)
-                    add_four(cells, 8 * place + 4, e, f, g, h)
+                    add_four(cells, width * place, a, b, c, d)
+                    add_four(cells, width * place + slot, e, f, g, h)
             else:
                 cell[0], cell[1], cell[2], cell[3] = a, b, c, d
                 for j in range(first, end):
                     if shifts[unsigned(j)] != SKIPPED:
                         place = starts[unsigned(j)] + (codes[unsigned(j)] >> shifts[unsigned(j)])
-                        add_wide(layout, response.y[unsigned(row)], cell, cells[unsigned(place)])
+                        add_scaled(cells[unsigned(place)], cells[unsigned(place)], 1.0, cell)
         first = end
 
 
@@ -259,10 +267,12 @@ def tally_node_values(
             distinct += pick(is_new, 1, 0)
             keys[unsigned(distinct - 1)] = key
             fetch_row(layout, response, row_ahead(picked, i, _AHEAD))
-            _, a, b, c, d = row_cell(layout, response, centre, picked[unsigned(i)], work.cell)
+            row = picked[unsigned(i)]
+            _, a, b, c, d = row_cell(layout, response, centre, row, work.cell)
+            second = second_four(layout, response, row, (a, b, c, d), work.cell)
             cell_start = (start + distinct - 1) * layout.width
             add_four(out.cells, cell_start, a, b, c, d)
-            add_rest(layout, work.cell, out.cells, cell_start)
+            add_rest(layout, second, work.cell, out.cells, cell_start)
         out.sizes[first_segment + j] = distinct
 
 

@@ -16,11 +16,13 @@ from frametree.runtime.jit import fitting, helper, inlined
 from frametree.runtime.primitives import Array, add_four, claimed, unsigned
 from frametree.targets.cells import Layout, NodeSums, Response
 from frametree.targets.row_cell import (
+    add_rest,
     fetch_row,
     four_sum_layout,
     has_wide_form,
     is_plain,
     row_cell,
+    second_four,
     wide_layout,
 )
 
@@ -32,15 +34,6 @@ def row_ahead(rows: Array, at: int, steps: int) -> int:
     """The row that a loop will reach in so many steps, or else its last row."""
     row: int = rows[unsigned(min(at + steps, len(rows) - 1))]
     return row
-
-
-@inlined
-def add_rest(layout: Layout, cell: Array, out: Array, at: int) -> None:
-    """Add all but a cell's first four sums to the cell that starts `at` sums into `out`."""
-    for k in range(4, layout.width, 4):
-        a, b = cell[unsigned(k)], cell[unsigned(k + 1)]
-        c, d = cell[unsigned(k + 2)], cell[unsigned(k + 3)]
-        add_four(out, at + k, a, b, c, d)
 
 
 def read_keys(store: Store, columns: Array, rows: Array) -> Array:
@@ -173,7 +166,8 @@ def _sum_rows(
         if not counts_once:
             n += row_n
             weight += row_weight
-        add_rest(layout, cell, total, 0)
+        second = second_four(layout, response, row, (row_n, row_weight, third, fourth), cell)
+        add_rest(layout, second, cell, total, 0)
 
         cube = row_weight * residual * residual * residual
         cubes += cube
@@ -221,6 +215,7 @@ def tally_pairs(
     columns = group.shape[1]
     for i in range(len(rows)):
         _, n, weight, third, fourth = row_cell(layout, response, centre, rows[i], cell)
+        rest = second_four(layout, response, rows[i], (n, weight, third, fourth), cell)
         row_groups = group[unsigned(i)]
         table = 0  # the first cell of the pair's table
         for first in range(columns):
@@ -229,5 +224,5 @@ def tally_pairs(
                 second_group = int(row_groups[unsigned(second)])
                 at = (table + first_group * GROUPS + second_group) * layout.width
                 add_four(out, at, n, weight, third, fourth)
-                add_rest(layout, cell, out, at)
+                add_rest(layout, rest, cell, out, at)
                 table += GROUPS * GROUPS

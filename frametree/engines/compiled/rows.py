@@ -3,6 +3,7 @@
 The loops themselves are in `row_kernels`, `bin_kernels`, `knots` and `units`.
 """
 
+import copy
 import functools
 from typing import Any, Self
 
@@ -31,7 +32,15 @@ from frametree.engines.compiled.knots import (
 from frametree.engines.compiled.row_kernels import Divided, Dividing
 from frametree.engines.compiled.subtraction import SubtractingRows
 from frametree.engines.compiled.units import sum_units
-from frametree.engines.rows import GROUPS, MANY_VALUES, ORDERED, Division, UnitTally, pair_count
+from frametree.engines.rows import (
+    GROUPS,
+    MANY_VALUES,
+    ORDERED,
+    Division,
+    Margin,
+    UnitTally,
+    pair_count,
+)
 from frametree.frames.keys import make_store
 from frametree.nodes.partition import BRANCHES, SplitTable, make_scratch
 from frametree.prepare.plan import Block
@@ -41,6 +50,7 @@ from frametree.runtime.primitives import Array
 from frametree.runtime.stretches import in_pieces, offsets, runs, span_sizes
 from frametree.runtime.workers import Workers, is_worth_threads, threads_for
 from frametree.targets.cells import NodeSums, empty_cells
+from frametree.targets.row_cell import four_sum_layout
 from frametree.targets.scores import Scores
 
 _ROWS_A_SAMPLED_ROW = 16
@@ -198,6 +208,15 @@ class CompiledRows(BlockRows, SubtractingRows):
         self, nodes: Array, centres: Array, splits: SplitTable, units: Units
     ) -> UnitTally:
         return sum_units(self.coded, nodes, centres, splits, units, self.workers)
+
+    def margins(self, nodes: Array, centres: Array, columns: int) -> list[list[Margin]]:
+        """Margins only count rows, so wide cells are cut to their first four sums."""
+        if self.layout.width == 4:
+            return super().margins(nodes, centres, columns)
+        counting = copy.copy(self)
+        counting.layout = four_sum_layout(self.layout)
+        counting.forget_bins()
+        return counting.margins(nodes, centres, columns)
 
     def sum_pairs(self, rows: Array, centre: Array, group: Array) -> Array:
         width = self.layout.width

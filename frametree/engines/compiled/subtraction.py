@@ -118,12 +118,15 @@ class SubtractingRows(BinnedRows):
                 families.append(_Family(places[i], largest, siblings))
         self._families = tuple(families)
 
+    def forget_bins(self) -> None:
+        self._level = None
+        self._families = ()
+
     def expect(self, nodes: Array, centres: Array, rows: Array) -> None:
         """Tally and keep the bins of a level's large nodes. `rows` holds each node's size."""
         parents = self._level
         families = list(self._families)
-        self._level = None
-        self._families = ()
+        self.forget_bins()
         if rows.sum() * len(self.levels) < _WORTHWHILE_VISITS:
             return
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from frametree.engines.compiled.bin_kernels import Coded
-from frametree.engines.compiled.row_kernels import FAR_AHEAD, add_rest, row_ahead
+from frametree.engines.compiled.row_kernels import FAR_AHEAD, row_ahead
 from frametree.engines.rows import UnitTally
 from frametree.nodes.partition import BRANCHES, Scratch, SplitTable, make_scratch, partition
 from frametree.prepare.units import Units
@@ -18,7 +18,7 @@ from frametree.runtime.primitives import Array, add_four, claimed, clear, prefet
 from frametree.runtime.stretches import in_pieces, offsets, span_sizes, stretches
 from frametree.runtime.workers import Workers, threads_for
 from frametree.targets.cells import Layout, Response, empty_cells
-from frametree.targets.row_cell import four_sum_layout, is_plain, row_cell
+from frametree.targets.row_cell import add_rest, four_sum_layout, is_plain, row_cell, second_four
 
 # A node is cut into pieces only where they are large, and so leave few lines to merge.
 _LEAST_PIECE_ROWS = 2**19
@@ -171,7 +171,9 @@ def _sum_cells(
             weight += row_weight
             third_sum += third
             fourth_sum += fourth
-            add_rest(layout, work.cell, out.cells, line * layout.width)
+            first = row_n, row_weight, third, fourth
+            second = second_four(layout, response, row, first, work.cell)
+            add_rest(layout, second, work.cell, out.cells, line * layout.width)
             at += 1
         add_four(out.cells, line * layout.width, n, weight, third_sum, fourth_sum)
     out.ends[piece] = next_line

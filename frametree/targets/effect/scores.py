@@ -25,7 +25,6 @@ def arm_means(arms: Arm, centres: Array, node_sums: NodeSums) -> Array:
 
 
 class EffectScores(MeanScores):
-    subtracts = False
     clips_outliers = False
     sharpens_cuts = True
 
