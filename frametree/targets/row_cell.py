@@ -35,7 +35,7 @@ from frametree.targets.rate import kernels as rate
 # The slot at which four sums of a row's cell start, and those sums.
 Four = tuple[int, float, float, float, float]
 
-_ONE_OF_FOUR = np.eye(4)
+_ONE_OF_FOUR = np.eye(4)  # looked up, as comparisons would be jumps
 
 
 def cells_of_rows(layout: Layout, response: Response, centres: Array) -> tuple[Array, Array]:
@@ -185,18 +185,14 @@ def second_four(
     n, weight, third, fourth = first_four
     if layout.kind == EFFECT:
         arm = int(response.auxiliary[unsigned(row), 0])
-        treated = float(min(arm, 1))
-        return 4 * arm, treated * n, treated * weight, treated * third, treated * fourth
-    slot = OUTCOMES + int(response.y[unsigned(row)])
-    place = _ONE_OF_FOUR[unsigned(slot % 4)]
-    weight *= min(slot // 4, 1)
-    return (
-        slot - slot % 4,
-        weight * place[0],
-        weight * place[1],
-        weight * place[2],
-        weight * place[3],
-    )
+        treated = pick(arm > 0, 1, 0)
+        return 4 * arm * treated, n * treated, weight * treated, third * treated, fourth * treated
+    label = int(response.y[unsigned(row)])
+    is_later_class = (label >= 2) & (label < layout.outcomes)
+    slot = pick(is_later_class, OUTCOMES + label, 0)
+    amount = weight * pick(is_later_class, 1, 0)
+    a, b, c, d = _ONE_OF_FOUR[unsigned(slot % 4)]
+    return slot - slot % 4, a * amount, b * amount, c * amount, d * amount
 
 
 @inlined

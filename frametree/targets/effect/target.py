@@ -92,7 +92,7 @@ class Effect(Mean):
         if (rows.auxiliary < 0).any():
             raise DataError(
                 f"The tree compares the arms {listing(self.arms)} of {self.options.treatment!r}, "
-                "and the data has another. Filter the rows to those {_word_for(self.arms)}."
+                f"and the data has another. Filter the rows to those {_word_for(self.arms)}."
             )
         return rows
 
