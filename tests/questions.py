@@ -6,6 +6,7 @@ from scipy import special
 
 import frametree as ft
 
+RATINGS = ["no", "unlikely", "maybe", "likely", "yes"]
 KINDS = {
     "exposure": ("claims", {"exposure": "years"}),
     "trials": ("orders", {"trials": "visits"}),
@@ -18,6 +19,7 @@ KINDS = {
     "monotone rate": ("claims", {"monotone": {"x": 1, "z": -1}, "exposure": "years"}),
     "monotone effect": ("spend", {"monotone": {"z": -1}, "treatment": "arm", "control": "old"}),
     "quantiles": ("spend", {"quantiles": [0.5, 0.9]}),
+    "ordered": ("rating", {"order": RATINGS}),
     "costs": ("bought", {"costs": {"yes": 3}}),
 }
 FEATURES = ["x", "z", "small", "group"]
@@ -48,6 +50,7 @@ def rows(n=3000, seed=0):
     }
     data["offer"] = np.where(treated, "call", rng.choice(["none", "mail"], n))
     data["left"] = data["claims"] > 0
+    data["rating"] = np.array(RATINGS)[np.digitize(data["spend"], [49.5, 50.3, 51, 51.8])]
     return pl.DataFrame(data, nan_to_null=True)
 
 

@@ -10,6 +10,7 @@ Where rows repeat units, the plain test only bounds it.
 """
 
 import html
+import itertools
 import json
 import re
 from dataclasses import dataclass
@@ -28,7 +29,8 @@ from frametree.nodes.writing import write_tree
 NUMBER = re.compile(
     r"(?<![\w.])([+-]?\d+(?:,\d{3})*(?:\.(\d+))?)(e[+-]\d+)?(%| points| per 1[\d,]*0)?(?!\w)"
 )
-WITHOUT_FIGURES = {"leak", "explanation", "none", "slopes", "outlying", "caution"}
+MOST_NAMED = 6  # more segments than this are counted, not named
+WITHOUT_FIGURES = {"leak", "none", "slopes", "outlying", "caution"}
 
 
 @dataclass
@@ -66,17 +68,23 @@ def checked_report(data, subject, **options):
         page = ft.report(data, subject if isinstance(subject, str) else subject[0], **options)
     if not isinstance(subject, str):
         tree, train = subject
-        sides = Rows(train, tree), Rows(data, tree), []
+        sides = rows_under(train, tree), rows_under(data, tree), []
     elif len(fitted) == 1:
         ((tree, train, test),) = fitted
-        sides = Rows(train, tree), Rows(test, tree), []
-        whole = Rows(data, page.tree)
+        sides = rows_under(train, tree), rows_under(test, tree), []
+        whole = rows_under(data, page.tree)
         assert sides[0].n() + sides[1].n() == whole.n(), "the two sides are not all the rows"
     else:
-        tests = [(Rows(train, tree), Rows(test, tree)) for tree, train, test in fitted]
-        sides = Rows(data, page.tree), None, tests
-    Check(page, data, *sides).run()
+        tests = [(rows_under(train, tree), rows_under(test, tree)) for tree, train, test in fitted]
+        sides = rows_under(data, page.tree), None, tests
+    check = ArmCheck if isinstance(sides[0], ArmRows) else Check
+    check(page, data, *sides).run()
     return page
+
+
+def rows_under(data, tree):
+    has_many_arms = len(json.loads(tree["model"][0])["arms"]) > 2
+    return ArmRows(data, tree) if has_many_arms else Rows(data, tree)
 
 
 class Rows:
@@ -206,6 +214,74 @@ class Rows:
         return self.y[rows][order][np.searchsorted(reached, share * reached[-1])]
 
 
+class ArmRows(Rows):
+    """Under a best-arm tree, where a value is the benefit of the arm that the tree chose."""
+
+    def __init__(self, data, tree):
+        super().__init__(data, tree)
+        self.arms = self.model["arms"]
+        self.arm = self.data[self.options["treatment"]].to_numpy()
+
+    def of_arm(self, rows, arm):
+        return rows & (self.arm == arm)
+
+    def worth(self, rows, arm):
+        cost = dict(self.options["costs"] or {}).get(arm, 0)
+        return self.mean(self.y, self.of_arm(rows, arm)) - cost
+
+    def chosen(self, rows):
+        """The arm of all the rows, or of one segment's."""
+        return self.tree["prediction"][0 if rows.all() else self.node[rows.argmax()]]
+
+    def value(self, rows, label=None):
+        if not all(self.of_arm(rows, arm).any() for arm in self.arms):
+            return np.nan
+        return self.worth(rows, self.chosen(rows)) - self.worth(rows, self.arms[0])
+
+    def arm_variance(self, rows, arm):
+        rows = self.of_arm(rows, arm)
+        shares = self.weight[rows] / self.weight[rows].sum()
+        return ((shares * (self.y[rows] - self.mean(self.y, rows))) ** 2).sum()
+
+    def difference_variance(self, rows, arm, other):
+        return (arm != other) * (self.arm_variance(rows, arm) + self.arm_variance(rows, other))
+
+    def variance(self, rows, label=None):
+        return self.difference_variance(rows, self.chosen(rows), self.arms[0])
+
+    def mix(self, rows):
+        worths = np.array([self.worth(rows, arm) for arm in self.arms])
+        return worths - worths.mean()
+
+    def interaction(self, sides, precision):
+        """What an effect for each arm and one for each side leave of the arms' means."""
+        cells = list(itertools.product(sides, self.arms))
+        scale = np.sqrt([precision(*cell) for cell in cells])
+        means = np.array([self.worth(*cell) for cell in cells]) * scale
+        of_sides = np.eye(len(sides)).repeat(len(self.arms), axis=0)
+        of_arms = np.tile(np.eye(len(self.arms)), (len(sides), 1))
+        design = np.c_[of_sides, of_arms] * scale[:, None]
+        return ((means - design @ np.linalg.lstsq(design, means, rcond=None)[0]) ** 2).sum()
+
+    def gain(self, sides):
+        return self.interaction(sides, lambda *cell: self.weight[self.of_arm(*cell)].sum())
+
+    def p_value(self, sides):
+        sides = [side for side in sides if not np.isnan(self.value(side))]
+        if len(sides) < 2:
+            return 1.0
+        q = self.interaction(sides, lambda *cell: 1 / max(self.arm_variance(*cell), 1e-12))
+        return stats.chi2.sf(q, (len(sides) - 1) * (len(self.arms) - 1))
+
+    def policy(self):
+        """The worth of following the tree, and that of giving every segment the root's arm."""
+        segments = [self.node == node for node in set(self.node)]
+        worths = [
+            [self.worth(rows, self.chosen(of)) for of in (rows, self.all)] for rows in segments
+        ]
+        return np.average(worths, axis=0, weights=[self.weight[rows].sum() for rows in segments])
+
+
 def performance(train, test):
     """The opening measure of a tree on the test rows, and that of a tree with no splits."""
     predicted = test.routed["tree_prediction"].to_numpy()
@@ -295,6 +371,9 @@ class Check:
         return [
             rows.under(child) for child in self.tree.index[self.tree["parent"].fillna(-1) == node]
         ]
+
+    def explanation(self, markup):
+        return []
 
     def heading(self, markup):
         numbers = [self.own.n()]
@@ -586,6 +665,91 @@ class Check:
 
     def strays(self, markup):
         return [self.checking.n(np.isin(self.checking.node, self.inner))]
+
+
+class ArmCheck(Check):
+    """The sentences that differ where a tree chooses among several arms."""
+
+    def explanation(self, markup):
+        costs = dict(self.options["costs"] or {})
+        return [len(self.own.arms), *(costs[arm] for arm in self.own.arms if arm in costs)]
+
+    def particulars(self, markup, rows):
+        side = self.checking
+        if not rows.any():
+            return []
+        control = side.arms[0]
+        numbers = []
+        for arm in side.arms:
+            numbers += [side.mean(side.y, side.of_arm(rows, arm)), side.n(side.of_arm(rows, arm))]
+            if arm != control:
+                effect = numbers[-2] - numbers[0]
+                error = np.sqrt(side.difference_variance(rows, arm, control))
+                if self.model["classes"]:  # in points, which go unnamed, to one decimal
+                    effect = Between(100 * effect - 0.05, 100 * effect + 0.05)
+                    error *= 100
+                numbers += [effect, Between(1.5 * error, self.widest(rows) * error)]
+        if "likely" in markup:
+            benefit = side.value(rows)
+            near, far = np.array([1.5, self.widest(rows)]) * np.sqrt(side.variance(rows))
+            numbers += [Between(benefit - far, benefit - near)]
+            numbers += [Between(benefit + near, benefit + far)]
+        return numbers
+
+    def widest(self, rows):
+        """The most standard errors in a margin. Small arms' margins are padded."""
+        side = self.checking
+        return 2.2 if min(side.n(side.of_arm(rows, arm)) for arm in side.arms) >= 100 else 6
+
+    def choices(self, markup):
+        own = self.own
+
+        def best(rows):
+            return max(own.arms, key=lambda arm: own.worth(rows, arm))
+
+        overall, *by_segment = map(text_of, re.findall('<b class="level">(.*?)</b>', markup))
+        assert overall == best(own.all)
+        arm_of = {k: best(own.node == self.node_of_segment(k)) for k in self.segment_numbers}
+        assert set(by_segment) == (set(arm_of.values()) if self.inner else set())
+        numbers = []
+        for arm in by_segment:
+            segments = [k for k in arm_of if arm_of[k] == arm]
+            rows = np.isin(own.node, [self.node_of_segment(k) for k in segments])
+            named = segments if len(segments) <= MOST_NAMED else [len(segments)]
+            numbers += [*named, own.mean(rows, own.all)]
+        lead = {k: min(self.leads(own.node == self.node_of_segment(k), arm_of[k])) for k in arm_of}
+        surely, possibly = ({k for k in lead if lead[k] < least} for least in (1.5, 3))
+        if re.search(r"In \d+ segments", markup):
+            return [*numbers, Between(len(surely), len(possibly))]
+        doubted = re.search(r"In segments? ([^.]*), its lead", markup)
+        in_doubt = [int(k) for k in re.findall(r"\d+", doubted[1])] if doubted else []
+        assert not self.inner or surely <= set(in_doubt) <= possibly
+        return numbers + in_doubt
+
+    @property
+    def segment_numbers(self):
+        return range(1, len(self.leaves) + 1)
+
+    def leads(self, rows, arm):
+        """An arm's lead over each other, in standard errors."""
+        own = self.own
+        return [
+            (own.worth(rows, arm) - own.worth(rows, other))
+            / np.sqrt(own.difference_variance(rows, arm, other))
+            for other in own.arms
+            if other != arm
+        ]
+
+    def performance(self, markup):
+        weights = [test.weight.sum() for _, test in self.tests]
+        value, single = np.average([test.policy() for _, test in self.tests], 0, weights)
+        if value == single:
+            assert "change no decision" in markup
+            return []
+        assert ("better by" in markup) == (value > single)
+        gap = abs(value - single)
+        margin = Between(0, gap) if "more than chance" in markup else Between(gap, np.inf)
+        return [value, single, gap, margin]
 
 
 def rule_in(markup):

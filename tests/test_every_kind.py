@@ -15,6 +15,7 @@ import frametree as ft
 from frametree.testing import check_tree
 
 TREELESS = {"chi_square", "contingency", "entropy", "information_gain", "scan_thresholds"}
+TREELESS |= {"explain_change", "plot_change"}
 FUNCTIONS = {n for n in ft.__all__ if inspect.isfunction(getattr(ft, n))} - TREELESS
 QUICK = {
     "cross_validate": {"folds": 2},
@@ -25,7 +26,7 @@ QUICK = {
     "fit_id3": {"max_depth": 2},
 }
 SHOWN = ["exposure", "trials", "survival", "effect", "class effect", "monotone classes", "costs"]
-SHOWN += ["best arm", "quantiles"]
+SHOWN += ["best arm", "quantiles", "ordered"]
 WORDS = {"exposure": "claims per years", "trials": "orders per visits", "effect": "effect"}
 WORDS["class effect"] = "effect"
 WORDS["survival"] = "risk"
@@ -41,7 +42,7 @@ def draw(figure):
 def value_of(data, kind):
     """What a tree of one leaf predicts, or its rate of "yes"."""
     target, options = KINDS[kind]
-    y = (pl.col(target) == "yes" if target == "bought" else pl.col(target)).cast(float)
+    y = (pl.col(target) == "yes" if target in ("bought", "rating") else pl.col(target)).cast(float)
     if per := options.get("exposure", options.get("trials")):
         return data[target].sum() / data[per].sum()
     if "duration" in options:
@@ -82,7 +83,7 @@ def test_a_function_answers_or_gives_the_reason(case, name):
     more = dict(QUICK.get(name, {}))
     if any(argument is target for argument in taken):
         more |= {"features": FEATURES, **options}
-    is_classes = kind in ("monotone classes", "costs")
+    is_classes = kind in ("monotone classes", "costs", "ordered")
     if name == "coefficients" and is_classes:
         refusal = "no coefficients"
     elif name in ("coefficients", "bins") and kind == "best arm":

@@ -18,7 +18,7 @@ from scipy import stats
 
 import frametree as ft
 from frametree.frames.output import to_library
-from frametree.testing import check_tree, fit_options, frames, trees
+from frametree.testing import check_tree, fit_options, fits, frames, trees
 
 SEEDS = st.integers(0, 2**32 - 1)
 
@@ -201,3 +201,12 @@ def test_the_thread_count_changes_nothing(tmp_path, threads):
         check=True,
     )
     assert_same(pl.read_parquet(io.BytesIO(done.stdout)), expected)
+
+
+@settings(max_examples=20)
+@given(drawn=st.data(), arms=st.sampled_from([2, 3, 10]))
+def test_drawn_frames_with_arms_give_sound_trees(drawn, arms):
+    data, tree = drawn.draw(fits(arms=arms))
+    assert sorted(set(data["arm"])) == list(range(arms))
+    assert ("effect_2" in tree.columns) == (arms > 2)
+    check_tree(tree, data)

@@ -126,7 +126,7 @@ def test_bounds_and_subtraction_lose_no_cut_in_a_large_frame(kind):
 @pytest.mark.parametrize("kind", KINDS)
 def test_counts_are_repeated_rows(kind):
     data = rows(1500)
-    repeated = data[np.arange(1500).repeat(data["times"])]
+    repeated = data[np.arange(1500).repeat(data["times"])].drop("times")  # or it may be balanced on
     counted, plain = (
         fitted(data, kind, counts="times", groups=None),
         fitted(repeated, kind, groups=None),
@@ -426,7 +426,7 @@ def first_is(name, value):
         ("effect", [first_is("arm", None)], {}, "missing values"),
         ("effect", [], {"control": None}, "which arm"),
         ("effect", [], {"control": "older"}, "not an arm"),
-        ("class effect", [first_is("bought", "maybe")], {}, "two classes"),
+        ("class effect", [first_is("bought", "maybe")], {"positive": None}, "two classes"),
         ("monotone", [], {"monotone": {"group": 1}}, "no order"),
         ("monotone", [], {"monotone": {"x": 2}}, "Give a dict"),
         ("monotone", [], {"monotone": ["x"]}, "Give a dict"),

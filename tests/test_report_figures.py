@@ -10,6 +10,7 @@ import frametree as ft
 
 FEATURES = ["x", "z", "small", "flag", "town"]
 ARMS = {"treatment": "arm", "control": "old", "balance": None}
+OFFERS = {"treatment": "offer", "control": "none", "balance": None}
 KINDS = {
     "mean": ("spend", {}),
     "skewed": ("bill", {}),
@@ -28,6 +29,8 @@ KINDS = {
     "units": ("spend", {"groups": "shop"}),
     "time": ("bought", {"time": "day"}),
     "one leaf": ("noise", {}),
+    "best arm": ("spend", OFFERS),
+    "class best arm": ("bought", OFFERS | {"costs": {"call": 0.05}}),
 }
 # Unpruned, a tree has splits and segments that fail on other rows.
 OVERGROWN = {"max_p": None, "max_depth": 4, "min_leaf": 80}
@@ -64,6 +67,7 @@ def generated(rows, seed):
             "times": random.integers(1, 4, rows),
             "shop": random.integers(0, 150, rows),
             "day": pd.Timestamp("2022-01-01") + pd.to_timedelta(random.integers(0, 400, rows), "D"),
+            "offer": np.where(is_treated, "call", random.choice(["none", "mail"], rows)),
         }
     )
 

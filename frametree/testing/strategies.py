@@ -16,7 +16,9 @@ from frametree.api.fitting import fit_tree
 from frametree.errors import OptionError, suggestion
 from frametree.frames.frame import Frame
 from frametree.frames.output import to_library
+from frametree.limits import MAX_ARMS
 from frametree.runtime.extras import require_extra
+from frametree.targets.effect.kernels import LEAST_ARM
 
 if TYPE_CHECKING:
     from hypothesis import strategies as st
@@ -103,6 +105,7 @@ def frames(
     max_rows: int = 60,
     max_columns: int = 4,
     task: str | None = None,
+    arms: int | None = None,
     missing: bool = True,
     odd_names: bool = True,
     library: str = "polars",
@@ -116,6 +119,8 @@ def frames(
         max_columns: The most features.
         task: "classification" for a text or ordered target, "regression" for a float one, None for
             either.
+        arms: Add a column `arm` before the target, which deals the rows evenly into so many arms
+            from 0 up. A text target then has two classes. `min_rows` rises to five rows an arm.
         missing: Whether features may hold null and NaN. The target never does.
         odd_names: Whether names may hold quotes, newlines and the like.
         library: "polars", "pandas" or "pyarrow".
@@ -124,6 +129,8 @@ def frames(
         _require_among("kinds", kind, KINDS)
     _require_among("task", task, (None, "classification", "regression"))
     _require_among("library", library, _LIBRARIES)
+    _require_among("arms", arms, (None, *range(2, min(MAX_ARMS, max_rows // LEAST_ARM) + 1)))
+    min_rows = max(min_rows, LEAST_ARM * (arms or 0))
     rng = np.random.default_rng(draw(_SEEDS))
     rows = max_rows - draw(st.integers(0, max_rows - min_rows))  # it shrinks towards the most
     plain = [f"x{i}" for i in range(max_columns)]
@@ -138,10 +145,14 @@ def frames(
         picked = rng.integers(len(pool), size=rows)
         columns[name] = _series(pool, dtype).gather(picked)
         score += rng.normal(scale=2, size=len(pool))[picked]
+    if arms:
+        arm = rng.permutation(rows) % arms
+        columns["arm"] = pl.Series(arm)
+        score *= rng.normal(size=arms)[arm]  # so that the arms' effects follow the features
     if task == "regression" or (task is None and draw(st.booleans())):
         target = pl.Series(np.round(score * 2) / 2 + 0.25)  # with ties, and never just 0 and 1
     else:
-        classes = draw(st.integers(2, 4))
+        classes = 2 if arms else draw(st.integers(2, 4))
         edges = np.quantile(score, np.linspace(0, 1, classes + 1)[1:-1])
         target = pl.Series(list("ABCD")).gather(np.digitize(score, edges))
         if "ordered" in kinds and draw(st.booleans()):
@@ -171,11 +182,13 @@ def fits(draw: st.DrawFn, *, options: dict[str, Any] | None = None, **keywords: 
 
     Args:
         options: Keywords for `fit_tree`, which override those drawn from `fit_options`.
-        **keywords: For `frames`.
+        **keywords: For `frames`. With `arms`, the column `arm` is the fit's `treatment`.
     """
     chosen = draw(fit_options()) | (options or {})
     if chosen.get("leaves") == "linear" or chosen.get("quantiles") is not None:
         keywords.setdefault("task", "regression")
+    if keywords.get("arms"):
+        chosen.setdefault("treatment", "arm")
     data = draw(frames(**keywords))
     silent_rows: Any = Frame(data, is_silent=True)
     return data, fit_tree(silent_rows, "target", **chosen)
