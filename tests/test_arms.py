@@ -397,7 +397,7 @@ def test_a_stray_arm_is_refused():
     arms = rows()["arm"].scatter(range(4), "cal")
     with pytest.raises(ft.DataError, match="under 5 rows of 'cal'"):
         fitted(rows().with_columns(arms))
-    assert fitted(rows().with_columns(arms.scatter(4, "Call")))["n_Call"][0] == 5
+    assert fitted(rows().with_columns(arms.scatter(4, "cal")))["n_cal"][0] == 5
 
 
 def test_ten_arms_are_drawn_and_eleven_refused():

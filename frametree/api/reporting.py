@@ -227,8 +227,10 @@ def _of_new_tree(
                 "Pass holdout=None."
             ) from None
     if holdout == "auto" and like.n[0] >= _FEWEST_TO_HOLD_OUT:
-        with suppress(TooFewToDivide, DataError):  # as when the rest have too few rows of an arm
-            return _held_out(frame, like, options, _USUAL_SHARE, seed)
+        with suppress(TooFewToDivide, DataError):  # as when one side has too few rows of an arm
+            check = _held_out(frame, like, options, _USUAL_SHARE, seed)
+            _ = check.review.refitted  # which raises that of the held-out side, and is cached
+            return check
     tree = _with_notes_of(like, fit(frame, target, make_options(options)))
     rows = Source(frame)
     performance = _cross_validated(frame, like, options, seed)
