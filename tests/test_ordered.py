@@ -342,3 +342,12 @@ def test_a_long_scale_keeps_its_order_and_a_short_key():
     assert "in order: 0, ..., 39." in ft.to_text(tree)
     key = re.search('<span class="key">(.*)</span>', ft.to_html(tree))[1]
     assert re.findall(r"</i>(\d+)", key) == ["0", "8", "16", "23", "31", "39"]
+
+
+def test_the_report_gives_the_share_at_the_end_that_a_segment_leans_toward():
+    low = ["poor"] * 110 + ["fair"] * 130 + ["good"] * 60
+    high = ["poor"] * 10 + ["fair"] * 70 + ["good"] * 220
+    data = pl.DataFrame({"x": [0] * 300 + [1] * 300, "y": low + high})
+    page = str(ft.report(data, "y", resamples=2))
+    assert "Also, 37% of its rows are poor, against 20% overall." in page
+    assert page.count("Also, ") == 1

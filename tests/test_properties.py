@@ -122,7 +122,7 @@ def test_counts_are_repeated_rows_and_the_scale_of_weights_is_nothing(data, opti
 
 @given(frames(), fit_options())
 def test_p_values_are_scipys(data, options):
-    tree = ft.fit_tree(data, "target", **options)
+    tree = ft.fit_tree(data, "target", **options | {"order": None})
     masks, y = reaching(data, tree), data["target"].to_numpy()
     for node in tree.filter(~pl.col("is_leaf")).iter_rows(named=True):
         groups = [y[masks[child]] for child in tree.filter(parent=node["node"])["node"]]

@@ -46,6 +46,7 @@ def test_scikit_learns_own_checks(estimator, check):
 def test_every_option_that_shapes_a_tree_is_a_parameter():
     taken = {*TreeClassifier().get_params(), *TreeRegressor().get_params()}
     beside = {"exposure", "trials", "treatment", "control"}  # scikit-learn scores y itself
+    beside |= {"better", "duration", "horizon"}
     assert set(NAMES) - taken == {"task", "weights", "counts", "memory_limit", "balance", *beside}
 
 

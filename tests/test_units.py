@@ -267,3 +267,12 @@ def test_tests_beneath_a_pair_count_the_units_of_its_own_branches():
     tree = ft.fit_tree(data, "y", groups="customer_id")
     assert tree["interaction"][0] is not None
     assert_same(ft.refit(data, tree)["effective_n", "p_value"], tree["effective_n", "p_value"])
+
+
+def test_a_function_of_the_target_is_not_taken_for_the_units(frame):
+    rng = np.random.default_rng(0)
+    day = rng.integers(0, 120, 6000)
+    error = (rng.normal(size=120)[day] + rng.normal(size=6000)).round(3) + 0.0004
+    columns = {"x": rng.normal(size=6000), "miss": np.abs(error), "day_id": day, "error": error}
+    tree = ft.fit_tree(frame(columns), "error", features=["x"])
+    assert json.loads(tree["model"][0])["options"]["groups"] == ["day_id"]

@@ -40,6 +40,8 @@ _BEYOND_DOUBT_Z = 10.0
 # What a numeric column needs, if jumps in the target are its only evidence.
 _MANY_UNITS = 50
 _LARGE_CORRELATION = 0.2
+# A number restates the target if, along the target, its steps are this small a part of its spread.
+_SMOOTH_STEPS = 0.01
 
 # An attribute is a column that describes the units, such as a shop's town.
 _FEWEST_ATTRIBUTES = 2
@@ -87,6 +89,7 @@ class Repeats:
     Attributes:
         values: The columns that `names` lists, as numbers, of shape (columns, sampled rows).
         feature_hashes: A hash of each row of `values`, of shape (sampled rows,).
+        target: The target's own values in those rows.
         scores: The target of those rows, or None if there are no rows.
         sampled_share: The chance that a row of the table was drawn.
         copies: The key of all the columns, if rows are copies of each other.
@@ -110,7 +113,8 @@ class Repeats:
 
         self.feature_hashes = drawn.keys
         self.values = drawn.values[:-1]
-        self.scores = Scores(drawn.values[-1], scoring) if len(drawn.keys) else None
+        self.target = drawn.values[-1]
+        self.scores = Scores(self.target, scoring) if len(drawn.keys) else None
 
     def best(self) -> Key | None:
         """Find the key with the most evidence of naming units, or None if rows do not repeat."""
@@ -222,8 +226,23 @@ class Repeats:
         is_rough = jumps.z > _BEYOND_DOUBT_Z and jumps.correlation > _LARGE_CORRELATION
         are_many = len(distinct) >= _MANY_UNITS and sharing_chance < 1 / _MANY_UNITS
         if is_rough and are_many:
-            return True
+            return not self._follows_target(codes, distinct)
         return jumps.z > _SURE_Z and self._has_attributes(codes, distinct)
+
+    def _follows_target(self, codes: Array, distinct: Array) -> bool:
+        """Whether a column is a smooth function of the target, as an error's size is of the error.
+
+        Along the target, the ranks of such a column move in small steps (von Neumann et al. 1941).
+        """
+        has_value = codes >= 0
+        ranks = distinct.argsort().argsort()[codes[has_value]]
+        _, first_rows, target_codes = np.unique(
+            self.target[has_value], return_index=True, return_inverse=True
+        )
+        rank_by_target = ranks[first_rows]
+        if (ranks != rank_by_target[target_codes]).any():  # it is no function of the target
+            return False
+        return bool((np.diff(rank_by_target) ** 2).mean() < _SMOOTH_STEPS * ranks.var())
 
     def _has_attributes(self, codes: Array, distinct: Array) -> bool:
         """Whether enough other columns are fixed within these groups, and vary between them.

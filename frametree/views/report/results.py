@@ -185,8 +185,19 @@ def _ends_of_scale(about: Subject) -> dict[str, Any]:
     items = {}
     for kind, (position, code) in ends.items():
         claim = f"segment that leans furthest toward {about.class_name(code)}"
-        items[kind] = _of_class(about, segments[position], claim)
+        segment = segments[position]
+        items[kind] = [*_of_class(about, segment, claim), _of_end(about, segment, code)]
     return items
+
+
+def _of_end(about: Subject, segment: Segment, code: int) -> str:
+    """A segment's share of the class at one end of the scale, unless that has been given."""
+    name = about.class_name(code)
+    if name == about.predicted_class(segment) or not about.tree.is_leaf[segment.node]:
+        return ""
+    share, overall = (about.text(about.tree.rates[node, code]) for node in (segment.node, 0))
+    rows_meant = f"its {about.own_rows} rows" if about.is_checked else "its rows"
+    return f" Also, {share} of {rows_meant} are {name}, against {overall} overall."
 
 
 def _of_class(about: Subject, segment: Segment, claim: str) -> Any:
