@@ -18,7 +18,6 @@ from frametree.frames.frame import Frame
 from frametree.frames.output import to_library
 from frametree.limits import MAX_ARMS
 from frametree.runtime.extras import require_extra
-from frametree.targets.effect.kernels import LEAST_ARM
 
 if TYPE_CHECKING:
     from hypothesis import strategies as st
@@ -75,6 +74,7 @@ _KINDS: dict[str, Any] = {
 KINDS = tuple(_KINDS)
 """The kinds of column that `frames` draws."""
 
+_LEAST_ARM_ROWS = 5  # a fit may refuse an arm with fewer
 _SEEDS = st.integers(0, 2**32 - 1)
 _LIBRARIES = ("polars", "pandas", "pyarrow")
 
@@ -129,8 +129,8 @@ def frames(
         _require_among("kinds", kind, KINDS)
     _require_among("task", task, (None, "classification", "regression"))
     _require_among("library", library, _LIBRARIES)
-    _require_among("arms", arms, (None, *range(2, min(MAX_ARMS, max_rows // LEAST_ARM) + 1)))
-    min_rows = max(min_rows, LEAST_ARM * (arms or 0))
+    _require_among("arms", arms, (None, *range(2, min(MAX_ARMS, max_rows // _LEAST_ARM_ROWS) + 1)))
+    min_rows = max(min_rows, _LEAST_ARM_ROWS * (arms or 0))
     rng = np.random.default_rng(draw(_SEEDS))
     rows = max_rows - draw(st.integers(0, max_rows - min_rows))  # it shrinks towards the most
     plain = [f"x{i}" for i in range(max_columns)]
