@@ -16,7 +16,6 @@ import operator
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from itertools import combinations_with_replacement
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -29,6 +28,7 @@ from frametree.nodes.model import Feature
 from frametree.nodes.routing import route
 from frametree.nodes.tree import Tree
 from frametree.prepare.chunk import read_chunk
+from frametree.prepare.propensity_information import information
 from frametree.prepare.propensity_terms import ColumnTerms, indicators
 from frametree.prepare.roles import Roles
 from frametree.runtime.primitives import Array
@@ -219,8 +219,8 @@ class Propensity:
             best_loss = loss
 
             score = sums.score - ridge * coefficients
-            information = sums.information + ridge * sparse.identity(count)
-            step = spsolve(sparse.csc_matrix(information), score)
+            hessian = sums.information + ridge * sparse.identity(count)
+            step = spsolve(sparse.csc_matrix(hessian), score)
             # This is the squared Newton decrement: twice the fall in loss that the step promises.
             if score @ step < _TOLERANCE_PER_ROW * self.arms.rows:
                 coefficients = coefficients + step
@@ -256,23 +256,16 @@ class Propensity:
     def _sums(self, observations: _Observations, coefficients: Array) -> _Sums:
         """Sum over rows, with design X, weights w, chances p, and y for whether a row is in an arm.
 
-        Arm a's score is X' w (y_a - p_a). The information between arms a and b is
-        X' w p_a (1 - p_a) X if they are the same, and else -X' w p_a p_b X.
+        Arm a's score is X' w (y_a - p_a).
         """
-        from scipy import sparse
-
         design, arm, counts, weights = observations
         chances = self._chances(design, coefficients)
         modelled = range(1, len(chances))
-        blocks = {}
-        for a, b in combinations_with_replacement(modelled, 2):
-            covariances = weights * chances[a] * ((a == b) - chances[b])
-            blocks[a, b] = blocks[b, a] = design.T @ design.multiply(covariances[:, None])
         scores = [design.T @ (weights * ((arm == a) - chances[a])) for a in modelled]
         return _Sums(
             loss=-np.sum(weights * np.log(chances[arm, np.arange(len(arm))])),
             score=np.concatenate(scores),
-            information=sparse.bmat([[blocks[a, b] for b in modelled] for a in modelled]),
+            information=information(design, weights, chances),
             overlap=np.sum(weights * _overlap(chances)),
             unmatched=np.sum(counts[self._is_unmatched(chances)]),
         )
