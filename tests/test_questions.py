@@ -123,6 +123,17 @@ def test_bounds_and_subtraction_lose_no_cut_in_a_large_frame(kind):
     assert_same_tree(*(fitted(data, kind, engine=e, **options) for e in ("compiled", "groupby")))
 
 
+@pytest.mark.usefixtures("as_if_large")
+@pytest.mark.parametrize("arms", [2, 3, 10])
+def test_arms_without_weights_are_tallied_alike_by_both_engines(arms):
+    """Only such rows add to their own arm alone, and have their bins subtracted."""
+    data = rows(20_000).with_columns(arm=pl.col("shop") % arms)
+    data = data.with_columns(pl.col("spend") + pl.col("arm") * pl.col("z").sin())
+    options = {"control": 0, "balance": None, "groups": None, "max_p": None, "max_depth": 4}
+    trees = (fitted(data, "effect", engine=e, **options) for e in ("compiled", "groupby"))
+    assert_same_tree(*trees)
+
+
 @pytest.mark.parametrize("kind", KINDS)
 def test_counts_are_repeated_rows(kind):
     data = rows(1500)

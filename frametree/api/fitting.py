@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from typing import Any, Unpack
 
 from frametree.api.signatures import Lazy, Table, spelt_out
-from frametree.frames.sources import Source
+from frametree.frames.frame import Frame
+from frametree.frames.sources import Source, prepared_source
 from frametree.grow.fit import fit
 from frametree.nodes.writing import write_tree
 from frametree.options import CART, DEFAULTS, ID3, Keywords, make_options
@@ -121,5 +122,7 @@ def _fit(data: Any, target: str | int, options: Mapping[str, Any], screen: bool)
     Inside the library, `data` may also be a `Frame` or a `Source`.
     """
     checked_options = make_options(options)
-    source = Source.of(data)
+    is_read_again = checked_options.treatment is not None and checked_options.balance is not None
+    is_users_data = not isinstance(data, Frame | Source)
+    source = prepared_source(data) if is_read_again and is_users_data else Source.of(data)
     return write_tree(fit(source, target, checked_options, screen), source.library)
