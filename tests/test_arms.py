@@ -452,3 +452,12 @@ def test_a_report_keeps_all_rows_if_an_arm_can_spare_none():
     data = pl.DataFrame({"x": 0, "arm": [0, 1] * 1000 + [2] * 5, "y": np.arange(2005.0) % 7})
     pages = (ft.report(data, "y", treatment="arm", resamples=0, seed=seed) for seed in range(3))
     assert max(page.tree["n"][0] for page in pages) == 2005
+
+
+def test_a_segment_that_keeps_the_control_gets_no_verdict_on_its_benefit():
+    rng = np.random.default_rng(0)
+    x, arm = rng.integers(0, 2, 2400), rng.choice(["none", "a", "b"], 2400)
+    y = rng.normal(size=2400) + (arm == "a") * np.where(x, 1, -1) - (arm == "b")
+    data = pl.DataFrame({"x": x, "arm": arm, "y": y})
+    page = ft.report(data, "y", treatment="arm", control="none", resamples=0, max_depth=1)
+    assert "still above the rest" in page and "still below the rest" not in page

@@ -174,10 +174,13 @@ def _segments(review: Review, table: Columns, positive: object = None) -> list[S
     checked = _figures(table, "after", _overall(review.refitted, positive)) if is_checked else own
     low, high, is_useful = _intervals(review, table)
     direction = _against_the_rest(table["value_after"], table["share_after"], low, high)
+    has_treatment = review.tree.model.options.treatment is not None
     segments = []
     for line, node in enumerate(table["node"].tolist()):
         verdict = None
-        if is_checked and len(review.tree) > 1 and own[line].n:
+        # Where the best arm is the control, its benefit is 0 on any rows.
+        is_zero_by_definition = has_treatment and low[line] == high[line] == own[line].value == 0
+        if is_checked and len(review.tree) > 1 and own[line].n and not is_zero_by_definition:
             is_beyond_chance = is_useful[line] and direction[line] != 0
             expected = own[line].value - own[line].rest
             verdict = Verdict.of(is_beyond_chance, direction[line] * expected > 0)
