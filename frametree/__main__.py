@@ -6,7 +6,7 @@ import sys
 
 from filelock import FileLock, Timeout
 
-from frametree.runtime import cache
+from frametree.runtime.jit import machine_code
 
 _NICENESS = 10
 
@@ -23,7 +23,7 @@ def main() -> None:
     if in_background and sys.platform != "win32":  # there, the caller sets the priority
         os.nice(_NICENESS)
 
-    folder = cache.folder_for("fit")
+    folder = machine_code.folder
     # There are two locks, so that nobody waits behind a process of low priority.
     lock = FileLock(folder / "background.lock", 0) if in_background else FileLock(folder / "lock")
     try:

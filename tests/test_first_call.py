@@ -14,8 +14,8 @@ import frametree as ft
 # Forecast to take long enough that machine code would pay, and too little to wait for it.
 FIT = """
 import sys, numpy as np, polars as pl, frametree as ft
-from frametree.runtime.jit import fitting
-fitting.seconds_spent = 1.0
+from frametree.runtime.jit import machine_code
+machine_code.seconds_spent = 1.0
 x = np.random.default_rng(0).normal(size=(2000, 3))
 data = pl.DataFrame(x).with_columns(y=pl.col("column_0").round(), g=pl.col("column_1").round(1))
 tree = ft.fit_tree(data, "y", groups="g")
@@ -29,7 +29,7 @@ data = pl.concat([data] * 200).with_columns(
 ft.fit_tree(data, "y", max_depth=3)
 ft.refit(data.to_pandas(), ft.fit_tree(data[:2000], "c", weights="w"))
 ft.fit_tree(data[:2000].lazy(), "y", leaves="linear", max_depth=2, memory_limit=20_000)
-natives = [kernel.native for kernel in fitting.kernels if kernel.native]
+natives = [kernel.native for kernel in machine_code.kernels if kernel.native]
 print(len(natives) > 12, sum(len(native.stats.cache_misses) for native in natives))
 """
 

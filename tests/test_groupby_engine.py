@@ -104,7 +104,7 @@ def test_the_best_of_thousands_of_levels_is_split_off(frame):
 
 
 def test_rows_are_routed_without_compiled_code_as_the_expression_routes_them(monkeypatch):
-    monkeypatch.setattr(jit.fitting, "expect", lambda seconds: False)
+    monkeypatch.setattr(jit.machine_code, "expect", lambda seconds: False)
     tree = ft.fit_tree(DATA.head(1800), "y", features=FEATURES, engine="groupby")
     unseen = DATA.with_columns(pl.when(pl.col("times") > 0).then("x"))  # a new level, and new nulls
     expected = unseen.select(ft.to_expr(tree)).to_series()

@@ -15,7 +15,7 @@ from frametree.api.predicting import predict
 from frametree.engines.compiled.bin_kernels import fold
 from frametree.engines.compiled.subtraction import KeptBins
 from frametree.runtime import cache
-from frametree.runtime.jit import fitting, is_switched_off
+from frametree.runtime.jit import is_switched_off, machine_code
 from frametree.search.kernel import take_steps
 
 _ROWS = 240
@@ -28,9 +28,9 @@ def fill_cache(in_parallel: bool) -> None:
     """Compile the kernels that the cache lacks. Raises `OSError` if they cannot be saved."""
     if is_switched_off():
         raise OSError("NUMBA_DISABLE_JIT is set")
-    if cache.is_complete(fitting.folder):
+    if cache.is_complete(machine_code.folder):
         return
-    names = {kernel.name for kernel in fitting.kernels}
+    names = {kernel.name for kernel in machine_code.kernels}
     if in_parallel:
         # The search takes as long to compile as all the other kernels together.
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as other_process:
@@ -39,16 +39,16 @@ def fill_cache(in_parallel: bool) -> None:
             others.result()
     else:
         _compile(names)
-    cache.mark_complete(fitting.folder, sorted(names))
-    if not cache.is_complete(fitting.folder):
+    cache.mark_complete(machine_code.folder, sorted(names))
+    if not cache.is_complete(machine_code.folder):
         raise OSError("some kernels were not saved")
 
 
 def _compile(names: set[str]) -> None:
     """Rehearse with these kernels compiled, and the others interpreted."""
     gc.set_threshold(_ALLOCATIONS_A_COLLECTION)
-    fitting.compiled = True
-    for kernel in fitting.kernels:
+    machine_code.compiled = True
+    for kernel in machine_code.kernels:
         kernel.stays_interpreted = kernel.name not in names
     _rehearse()
 

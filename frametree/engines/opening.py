@@ -24,7 +24,7 @@ from frametree.prepare.plan import Plan, make_block, make_plan
 from frametree.prepare.profile import profile_of
 from frametree.prepare.roles import Roles, resolve_roles
 from frametree.prepare.texts import count_texts, settled
-from frametree.runtime.jit import fitting
+from frametree.runtime.jit import machine_code
 from frametree.runtime.workers import SERIAL, Workers, is_worth_threads
 
 # The work that threads could share, in the visits that runtime/workers.py counts.
@@ -138,7 +138,7 @@ def _in_memory(frame: Frame, roles: Roles, workers: Workers, fits: int) -> tuple
 
     engine = roles.options.engine
     if engine == "auto":
-        engine = "compiled" if fitting.expect(fits * _groupby_seconds(plan)) else "groupby"
+        engine = "compiled" if machine_code.expect(fits * _groupby_seconds(plan)) else "groupby"
     if engine == "compiled" and block.columns:
         return CompiledRows.prepared(block, plan.target.scores, workers), plan
     return GroupbyRows(block, plan.target.scores, workers), plan

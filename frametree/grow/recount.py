@@ -37,7 +37,7 @@ from frametree.prepare.chunk import read_chunk
 from frametree.prepare.plan import Plan, make_block
 from frametree.prepare.roles import Roles
 from frametree.prepare.target import plan_target
-from frametree.runtime.jit import fitting
+from frametree.runtime.jit import machine_code
 from frametree.runtime.primitives import Array
 from frametree.runtime.stretches import offsets
 from frametree.runtime.workers import SERIAL
@@ -265,7 +265,7 @@ def _rows_in_parts(frame: Frame, tree: Tree, roles: Roles, plan: Plan) -> BlockR
     spans[:, _GOING_ON] = np.c_[starts[nodes + 1], starts[tree.end]]
 
     sums = np.diff(spans).sum() * plan.layout.width
-    engine = CompiledRows if fitting.expect(sums * _GROUPBY_SECONDS_A_SUM) else GroupbyRows
+    engine = CompiledRows if machine_code.expect(sums * _GROUPBY_SECONDS_A_SUM) else GroupbyRows
     rows = engine(block, plan.target.scores, SERIAL)
     rows.spans = spans.reshape(-1, 2)
     return rows

@@ -13,7 +13,7 @@ import numpy as np
 from frametree.engines.rows import Rows
 from frametree.grow.design_effects import DesignEffects
 from frametree.nodes import partition as p
-from frametree.runtime.jit import fitting
+from frametree.runtime.jit import machine_code
 from frametree.runtime.primitives import Array, add_scaled, clear
 from frametree.runtime.stretches import stretches
 from frametree.search.evidence import cut_evidence, grouping_evidence, split_statistic
@@ -97,7 +97,7 @@ def _sum_split_off(tests: Array, amounts: Array) -> Array:
     return np.bincount(test, amounts[tests[test, p.FIRST_LEVEL] + branch], len(tests))
 
 
-@fitting.kernel
+@machine_code.kernel
 def _retest(
     params: SearchParams, cuts: Array, retests: _Retests, total: Array, work: Work, splits: Splits
 ) -> None:

@@ -32,7 +32,7 @@ from frametree.nodes.partition import (
 )
 from frametree.nodes.tree import NONE, Tree
 from frametree.nodes.unreadable import Unreadable, unreadable_in
-from frametree.runtime.jit import fitting
+from frametree.runtime.jit import machine_code
 from frametree.runtime.primitives import Array, unsigned
 from frametree.runtime.stretches import evenly
 from frametree.runtime.workers import Workers
@@ -136,7 +136,7 @@ def route(frame: Frame, tree: Tree) -> Array:
     used = used_features(tree)
     features = [tree.model.features[position] for position in used]
     steps = frame.height * float(tree.share[1:].sum())
-    is_compiled = fitting.expect(steps * _INTERPRETED_SECONDS_A_STEP)
+    is_compiled = machine_code.expect(steps * _INTERPRETED_SECONDS_A_STEP)
 
     def read(feature: Feature) -> Column:
         column = read_feature(frame, feature)
@@ -192,7 +192,7 @@ def _route_with_numpy(tree: Tree, splits: SplitTable, keys: list[Array]) -> Arra
     return nodes
 
 
-@fitting.kernel
+@machine_code.kernel
 def _route(
     store: Store,
     splits: SplitTable,

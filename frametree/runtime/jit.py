@@ -219,4 +219,4 @@ def _compile_with_notice() -> None:
     background.wait()
 
 
-fitting = Stage("fit", worth_waiting=40.0, fill_cache=_compile_with_notice)
+machine_code = Stage("kernels", worth_waiting=40.0, fill_cache=_compile_with_notice)

@@ -16,7 +16,7 @@ from frametree.engines.compiled.bin_kernels import (
 from frametree.engines.compiled.bins import Batch, Values, lay_out
 from frametree.engines.compiled.codes import Codes
 from frametree.engines.compiled.subtraction import KeptBins
-from frametree.runtime.jit import fitting, inlined
+from frametree.runtime.jit import inlined, machine_code
 from frametree.runtime.primitives import Array, claimed, clear
 from frametree.search.bound import bound_node
 from frametree.search.params import SearchParams
@@ -40,7 +40,7 @@ class Workspace(NamedTuple):
     level_work: LevelWork
 
 
-@fitting.kernel
+@machine_code.kernel
 def take_steps(
     step: int,
     params: SearchParams,

@@ -6,7 +6,7 @@ The defaults here are those of a numeric target.
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
@@ -288,3 +288,18 @@ def label_named(kind: ColumnType, labels: Sequence[Label], value: Any) -> Label 
         if value in spellings:
             return labels[spellings.index(value)]
     return None
+
+
+def listed_costs(
+    costs: Mapping[Any, float], kind: ColumnType, labels: Sequence[Label], what: str
+) -> list[list[Any]]:
+    """The user's `costs`, as a tree records them: each of the `labels` named, with its cost."""
+    listed = []
+    for name, cost in costs.items():
+        label = label_named(kind, labels, name)
+        if label is None:
+            raise OptionError(
+                f"`costs` names {name!r}, which is not {what}. Choose from {listing(labels, 12)}."
+            )
+        listed.append([label, cost])
+    return listed

@@ -12,7 +12,7 @@ from frametree.engines.compiled.bins import LIVE, SKIPPED, Batch, Values
 from frametree.engines.compiled.codes import CACHED_ROWS
 from frametree.engines.compiled.row_kernels import row_ahead
 from frametree.frames.keys import Store, gather_keys, make_store
-from frametree.runtime.jit import fitting, helper, inlined
+from frametree.runtime.jit import helper, inlined, machine_code
 from frametree.runtime.primitives import (
     Array,
     add_four,
@@ -92,7 +92,7 @@ class ValueWork(NamedTuple):
         )
 
 
-@fitting.kernel
+@machine_code.kernel
 def tally_bins(
     coded: Coded, spans: Array, batch: Batch, cell: Array, cells: Array, afresh: bool
 ) -> None:
@@ -208,7 +208,7 @@ def _bin_in_fours(
                 add_four(cells, 4 * place, a, b, c, d)
 
 
-@fitting.kernel
+@machine_code.kernel
 def tally_values(
     coded: Coded, batch: Batch, status: Array, first: int, end: int, work: ValueWork, out: Values
 ) -> None:
@@ -311,7 +311,7 @@ def _pick_live_rows(
             cursors[j] = cursor
 
 
-@fitting.kernel
+@machine_code.kernel
 def fold(
     source: Batch, cells: Array, destination: Batch, into: Array, pairs: Array, sign: float
 ) -> None:

@@ -13,7 +13,7 @@ import numpy as np
 from frametree.engines.compiled.codes import Codes
 from frametree.engines.compiled.knots import MOST_BITS
 from frametree.engines.rows import ORDERED, Margin, Rows, quartiles
-from frametree.runtime.jit import fitting, helper, inlined
+from frametree.runtime.jit import helper, inlined, machine_code
 from frametree.runtime.primitives import Array
 from frametree.runtime.stretches import offsets, stretches
 from frametree.runtime.workers import Workers
@@ -111,7 +111,7 @@ def lay_out(codes: Codes, rows: int, finer: float, sizes: Array, shifts: Array) 
             shifts[j] = 0
 
 
-@fitting.kernel
+@machine_code.kernel
 def _lay_out_each(codes: Codes, rows: Array, finer: float, sizes: Array, shifts: Array) -> None:
     for i in range(len(rows)):
         lay_out(codes, rows[i], finer, sizes[i], shifts[i])

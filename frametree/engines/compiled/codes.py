@@ -11,7 +11,7 @@ import numpy as np
 
 from frametree.engines.rows import CONTINUOUS, MANY_VALUES
 from frametree.frames.keys import HIGHEST, MISSING
-from frametree.runtime.jit import fitting
+from frametree.runtime.jit import machine_code
 from frametree.runtime.primitives import Array, unsigned
 
 CACHED_ROWS = 1024  # so many rows' codes stay in the cache, while one column after another is read
@@ -107,7 +107,7 @@ def pack_codes(extremes: Array) -> tuple[Array, Array]:
     return bits, new_codes
 
 
-@fitting.kernel
+@machine_code.kernel
 def recode(columns: Array, new_codes: Array, rows: Array, binned: Array) -> None:
     """In these rows and columns of `binned`, replace each code by its new number."""
     for start in range(0, len(rows), CACHED_ROWS):

@@ -25,7 +25,7 @@ from frametree.frames.keys import (
     make_store,
     number_of,
 )
-from frametree.runtime.jit import fitting, helper, inlined
+from frametree.runtime.jit import helper, inlined, machine_code
 from frametree.runtime.primitives import Array, claimed, pick, unsigned
 
 _FEWEST_BITS, MOST_BITS = 8, 14
@@ -146,7 +146,7 @@ class EncodeWork(NamedTuple):
         return EncodeWork(np.empty(rows, np.int64), np.empty(rows), np.empty(rows, np.int64))
 
 
-@fitting.kernel
+@machine_code.kernel
 def encode(
     store: Store,
     knots: Knots,

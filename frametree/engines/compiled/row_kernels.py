@@ -12,7 +12,7 @@ import numpy as np
 from frametree.engines.rows import GROUPS
 from frametree.frames.keys import Store, gather_keys
 from frametree.nodes.partition import Scratch, SplitTable, partition
-from frametree.runtime.jit import fitting, helper, inlined
+from frametree.runtime.jit import helper, inlined, machine_code
 from frametree.runtime.primitives import Array, add_four, claimed, unsigned
 from frametree.targets.cells import Layout, NodeSums, Response
 from frametree.targets.row_cell import (
@@ -43,7 +43,7 @@ def read_keys(store: Store, columns: Array, rows: Array) -> Array:
     return keys
 
 
-@fitting.kernel
+@machine_code.kernel
 def _read_keys(store: Store, columns: Array, rows: Array, out: Array) -> None:
     for j in range(len(columns)):
         gather_keys(store, columns[j], rows, out[j])
@@ -73,7 +73,7 @@ class Divided(NamedTuple):
     gaps: Array
 
 
-@fitting.kernel
+@machine_code.kernel
 def divide(
     layout: Layout,
     response: Response,
@@ -101,7 +101,7 @@ def divide(
             child_start = child_end
 
 
-@fitting.kernel
+@machine_code.kernel
 def summarise(
     layout: Layout,
     response: Response,
@@ -198,7 +198,7 @@ def _sum_rows(
     out.clipped_squares[i] = clipped_squares
 
 
-@fitting.kernel
+@machine_code.kernel
 def tally_pairs(
     layout: Layout,
     response: Response,

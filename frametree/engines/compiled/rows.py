@@ -45,7 +45,7 @@ from frametree.frames.keys import make_store
 from frametree.nodes.partition import BRANCHES, SplitTable, make_scratch
 from frametree.prepare.plan import Block
 from frametree.prepare.units import Units
-from frametree.runtime.jit import fitting
+from frametree.runtime.jit import machine_code
 from frametree.runtime.primitives import Array
 from frametree.runtime.stretches import in_pieces, offsets, runs, span_sizes
 from frametree.runtime.workers import Workers, is_worth_threads, threads_for
@@ -75,7 +75,7 @@ class CompiledRows(BlockRows, SubtractingRows):
 
     def __init__(self, block: Block, scores: Scores, workers: Workers) -> None:
         super().__init__(block, scores, workers)
-        fitting.require()
+        machine_code.require()
         self.layout = scores.layout
         self.store = make_store(block.columns)
         self.workspaces: dict[int, Any] = {}

@@ -13,7 +13,7 @@ from frametree.engines.compiled.row_kernels import FAR_AHEAD, row_ahead
 from frametree.engines.rows import UnitTally
 from frametree.nodes.partition import BRANCHES, Scratch, SplitTable, make_scratch, partition
 from frametree.prepare.units import Units
-from frametree.runtime.jit import fitting, helper, inlined
+from frametree.runtime.jit import helper, inlined, machine_code
 from frametree.runtime.primitives import Array, add_four, claimed, clear, prefetch, unsigned
 from frametree.runtime.stretches import in_pieces, offsets, span_sizes, stretches
 from frametree.runtime.workers import Workers, threads_for
@@ -102,7 +102,7 @@ def sum_units(
     return by_piece.summed() if len(spans) > len(nodes) else by_piece
 
 
-@fitting.kernel
+@machine_code.kernel
 def _tally(
     coded: Coded,
     unit_of: Array,

@@ -19,7 +19,7 @@ from frametree.prepare.chunk import Chunk
 from frametree.prepare.plan import Plan
 from frametree.prepare.profile import DataProfile, profile_of
 from frametree.prepare.roles import Roles
-from frametree.runtime.jit import fitting
+from frametree.runtime.jit import machine_code
 from frametree.runtime.primitives import Array
 
 _MOST_SAMPLED = 16_384
@@ -62,7 +62,7 @@ class FirstPass(NamedTuple):
 
 def first_pass_of(chunk: Chunk, roles: Roles) -> FirstPass:
     """What one chunk shows."""
-    fitting.require()
+    machine_code.require()
     profile = profile_of(chunk, roles)
     columns = [chunk.feature(name) for name in _features_without_labels(profile)]
     for column in columns:

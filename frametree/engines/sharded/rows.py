@@ -23,7 +23,7 @@ from frametree.engines.sharded import values
 from frametree.frames.column import joined
 from frametree.nodes.partition import SplitTable
 from frametree.prepare.plan import Block, Plan
-from frametree.runtime.jit import fitting
+from frametree.runtime.jit import machine_code
 from frametree.runtime.primitives import Array
 from frametree.runtime.stretches import offsets, runs
 from frametree.runtime.workers import SERIAL, Workers
@@ -70,7 +70,7 @@ class ShardedRows(SubtractingRows):
     rows_a_kept_bin = 4
 
     def __init__(self, plan: Plan, workers: Workers) -> None:
-        fitting.require()
+        machine_code.require()
         self.plan = plan
         self.scores = plan.target.scores
         self.workers = workers

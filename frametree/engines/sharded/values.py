@@ -7,7 +7,7 @@ only for those that it holds. So the lines of each segment are sorted by key, an
 import numpy as np
 
 from frametree.engines.compiled.bins import Values
-from frametree.runtime.jit import fitting
+from frametree.runtime.jit import machine_code
 from frametree.runtime.primitives import Array, add_scaled, unsigned
 from frametree.runtime.sorting import SortSpace, make_sort_space, sort_by_key
 from frametree.runtime.stretches import offsets, stretches
@@ -40,7 +40,7 @@ def merged(parts: list[Values]) -> Values:
     return out
 
 
-@fitting.kernel
+@machine_code.kernel
 def _sum_by_key(keys: Array, lines: Array, cells: Array, space: SortSpace, out: Values) -> None:
     """Within each of `out`'s segments, add up the `cells[lines]` that have equal `keys`."""
     for segment in range(len(out.sizes)):

@@ -15,7 +15,7 @@ from frametree.targets.effect.summary import arm_rows_of
 from frametree.targets.effect.target import ClassEffect, Effect
 from frametree.targets.figures import Figures
 from frametree.targets.seen import Seen
-from frametree.targets.target import Parts, label_named
+from frametree.targets.target import Parts, listed_costs
 
 _LONGEST_CODE = 2  # letters; in so short a name, such as `Aa`, the case may mean something
 
@@ -33,21 +33,10 @@ class BestArm(Effect):
         _refuse_two_spellings(treatment, seen.arms)
         target = replace(super()._with_arms(seen), arm_type=seen.types[treatment])
         if isinstance(self.options.costs, Mapping):  # a tree's own costs are a list already
-            return replace(target, options=replace(target.options, costs=target._listed_costs()))
+            what = f"an arm of {treatment!r}"
+            costs = listed_costs(self.options.costs, target.prediction_type, target.arms, what)
+            return replace(target, options=replace(target.options, costs=costs))
         return target
-
-    def _listed_costs(self) -> list[list[object]]:
-        """The user's `costs`, as a tree records them: each arm with its cost."""
-        costs = []
-        for name, cost in self.options.costs.items():
-            arm = label_named(self.prediction_type, self.arms, name)
-            if arm is None:
-                raise OptionError(
-                    f"`costs` names {name!r}, which is not an arm of {self.options.treatment!r}. "
-                    f"Choose from {listing(self.arms, 10)}."
-                )
-            costs.append([arm, cost])
-        return costs
 
     def check_fitted(self, nodes: Figures) -> None:
         """A stray level would bar every split, and might be taken for the best arm."""

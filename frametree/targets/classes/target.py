@@ -19,7 +19,7 @@ from frametree.targets.classes.summary import ClassSummary
 from frametree.targets.classes.wording import ClassWording
 from frametree.targets.figures import Figures
 from frametree.targets.seen import Seen
-from frametree.targets.target import Parts, Target, label_named
+from frametree.targets.target import Parts, Target, label_named, listed_costs
 
 
 class Classes(Target):
@@ -39,21 +39,10 @@ class Classes(Target):
         target = replace(self, classes=tuple(seen.labels), positive=seen.usual_positive)
         # A tree's own costs are a list already, and may name classes that these rows lack.
         if isinstance(self.options.costs, Mapping):
-            return replace(target, options=replace(self.options, costs=target._listed_costs()))
+            what = f"a class of {self.name!r}"
+            costs = listed_costs(self.options.costs, target.type, target.classes, what)
+            return replace(target, options=replace(self.options, costs=costs))
         return target
-
-    def _listed_costs(self) -> list[list[Any]]:
-        """The user's `costs`, as a tree records them: each class with its cost."""
-        costs = []
-        for name, cost in self.options.costs.items():
-            label = label_named(self.type, self.classes, name)
-            if label is None:
-                raise OptionError(
-                    f"`costs` names {name!r}, which is not a class of {self.name!r}. "
-                    f"Choose from {listing(self.classes, 12)}."
-                )
-            costs.append([label, cost])
-        return costs
 
     def for_refit_of(self, old: Target) -> Self:
         """The old classes come first, and the same one is reported on."""
