@@ -76,7 +76,7 @@ class Coding:
 
     def blocks(self, frame: Frame, workers: Workers = SERIAL) -> list[Block]:
         frame = frame.silenced()
-        chunk = read_chunk(frame, self.roles, SERIAL)
+        chunk = read_chunk(frame, self.roles, workers)
         if not len(chunk.order):
             return []
         rows = score(frame, self.root, self.roles)
@@ -97,14 +97,17 @@ class Coding:
         workers.map(code, range(len(self.columns)))
         side_of_row = chunk.of_used_rows(self.sides.of_rows(frame))
         block_rows = min(_MOST_BLOCK_ROWS, _MOST_BLOCK_BINS // max(len(bins), 1))
-        blocks = []
+        parts = []
         for side in (BEFORE, AFTER):
             members = np.flatnonzero(side_of_row == side)
-            for start in range(0, len(members), block_rows):
-                part = members[start : start + block_rows]
-                keys = [unit[part] for unit in units]
-                blocks.append(Block(side, bins.take(part, axis=1), sums.take(part, axis=0), keys))
-        return blocks
+            parts += np.split(members, range(block_rows, len(members), block_rows))
+
+        def block_of(part: Array) -> Block:
+            side = int(side_of_row[part[0]])
+            keys = [unit[part] for unit in units]
+            return Block(side, bins.take(part, axis=1), sums.take(part, axis=0), keys)
+
+        return workers.map(block_of, [part for part in parts if len(part)])
 
 
 def _coarse(keys: Array, in_time: bool) -> Array:
