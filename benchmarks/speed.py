@@ -7,6 +7,7 @@ import sys
 import warnings
 from functools import partial
 
+import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import peers
@@ -64,6 +65,38 @@ def with_tree(rows, call, fit=ft.fit_tree):
     trees = {pd.DataFrame: fit(data, "y"), pl.DataFrame: fit(pl.from_pandas(data), "y")}
     print(f"    ({len(trees[pd.DataFrame]):,} nodes)")
     return data, lambda rows: call(rows, trees[type(rows)]), {}
+
+
+def asking(rows, call):
+    """A job on a table with an event and its duration, an answer on a scale, and three arms."""
+    data = table(rows)
+    y = data["y"]
+    data["event"] = data["x19"] > 0
+    data["days"] = np.exp(y / 2).round(2)
+    data["answer"] = pd.qcut(y, 5, labels=list("abcde"))
+    data["after"] = data["x18"] > 0
+    return data, call, {}
+
+
+def questions():
+    features = {"features": [f"x{j}" for j in range(18)] + ["c1", "c2", "c3"]}
+    survival = partial(ft.fit_tree, target="event", duration="days", **features)
+    change = {"target": "y", "by": "after", **features}
+    return {
+        "question: survival tree": survival,
+        "question: and its curves": lambda data: ft.survival(data, survival(data)),
+        "question: and their plot": lambda data: plt.close(ft.plot_survival(data, survival(data))),
+        "question: quantiles": partial(ft.fit_tree, target="y", quantiles=[0.5, 0.9], **features),
+        "question: ordered": partial(ft.fit_tree, target="answer", **features),
+        "question: three arms": partial(
+            ft.fit_tree, target="y", treatment="c0", control="level 0", **features
+        ),
+        "question: explain_change": partial(ft.explain_change, **change),
+        "question: plot_change": lambda data: plt.close(ft.plot_change(data, **change)),
+        "question: report of a change": partial(
+            ft.report, tree_or_target="y", by="after", **features
+        ),
+    }
 
 
 def crosstab(data):
@@ -150,6 +183,9 @@ def other_jobs():
         uses[call.__name__] = lambda data, _, call=call: call(data, "y")
     for name, call in uses.items():
         yield f"{name}, 100,000", partial(with_tree, 100_000, call)
+    for name, call in questions().items():
+        for rows in (1_000, 100_000):
+            yield f"{name}, {rows:,}", partial(asking, rows, call)
     views = [
         "to_text",
         "rules",
