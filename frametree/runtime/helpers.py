@@ -30,14 +30,14 @@ class _ForLinking(JITCodeLibrary):
 class _HelperFlags(compiler.Flags):
     """numba looks up each operator by the compiler's flags, which it compares one at a time.
 
-    Helpers' flags differ only in whether the helper is inlined, so they may all count as equal.
+    Helpers' flags differ only in whether the helper is inlined, so only that is compared.
     """
 
     def __hash__(self) -> int:
-        return 0
+        return hash(self.forceinline)
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, _HelperFlags)
+        return isinstance(other, _HelperFlags) and self.forceinline == other.forceinline
 
 
 def register(
