@@ -21,7 +21,7 @@ from frametree.search.kernel import take_steps
 _ROWS = 240
 _UNITS = 30
 _SMALL_MEMORY = 4000  # bytes
-_ALLOCATIONS_A_COLLECTION = 100_000  # at Python's 700, a sixth of a compile is garbage collection
+_ALLOCATIONS_A_COLLECTION = 100_000  # at Python's 700, collecting garbage slows the compiler
 
 
 def fill_cache(in_parallel: bool) -> None:

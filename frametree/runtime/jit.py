@@ -215,8 +215,8 @@ class Kernel(Generic[P, R]):
 
 
 def _compile_with_notice() -> None:
-    print("frametree: compiling for large data, once per install (about 20 s).", file=sys.stderr)
+    print("frametree: compiling for large data, once per install (about 25 s).", file=sys.stderr)
     background.wait()
 
 
-machine_code = Stage("kernels", worth_waiting=40.0, fill_cache=_compile_with_notice)
+machine_code = Stage("kernels", worth_waiting=50.0, fill_cache=_compile_with_notice)
