@@ -572,6 +572,9 @@ class Check:
         value = other.value(rows, label)
         if np.isnan(value):
             return [other.n(rows)]
+        if 'class="flag' not in markup:  # the best arm is the control, whose benefit is always 0
+            assert value == self.own.value(self.own.node == node, label) == 0
+            return []
         verdict = re.search(r'class="flag (\w+)"', markup)[1]
         gap, expected = (gap_from_the_rest(side, node, label) for side in (other, self.own))
         # The rest are taken segment by segment, as their sizes are given.
