@@ -239,7 +239,7 @@ def test_limits_on_the_search():
 
 def test_columns_that_restate_the_period_are_left_out(frame):
     rng = np.random.default_rng(0)
-    day = pl.Series(rng.integers(0, 20, 3000)) + 20 * AFTER
+    day = pl.lit(pl.Series(rng.integers(0, 20, 3000))) + 20 * AFTER.cast(pl.Int64)
     data = visits().with_columns(
         date=(day + 20_000).cast(pl.Date),
         shipped=(day + 20_000 + pl.Series(rng.integers(0, 6, 3000))).cast(pl.Date),
