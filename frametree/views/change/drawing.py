@@ -9,9 +9,10 @@ from frametree.views.change.sentence import sentence
 from frametree.views.change.waterfall import ARROW, Step, Waterfall
 from frametree.views.drawing.canvas import DASHED, Canvas, figure_of
 from frametree.views.drawing.lettering import Block, block, height_of, width_of
-from frametree.views.palette import BLUE, GRID, INK, MUTED, PALE, VERMILION
+from frametree.views.drawing.side_chart import SideChart
+from frametree.views.palette import BLUE, INK, MUTED, PALE, VERMILION
 
-_WIDEST_RULE, _NARROWEST_CHART = 300, 260
+_WIDEST_RULE = 300
 _GAP = 16  # between columns
 _PAD = 6  # above and below the text of a row
 _BAR, _SWATCH = 9, 8
@@ -26,7 +27,6 @@ class ChangeDrawing:
 
     Attributes:
         rows: The cells of the value before, of each step, and of the value after.
-        chart_left, chart_width: Where the scale runs.
     """
 
     def __init__(self, waterfall: Waterfall) -> None:
@@ -41,12 +41,9 @@ class ChangeDrawing:
         columns = zip(self.header, *self.rows, strict=True)
         self.widths = [max(map(width_of, column)) for column in columns]
 
-        self.scale = waterfall.scale(steps=5)
-        self.ticks = [block(label, 9, color=MUTED) for label in self.scale.labels]
-        tick_width = width_of(self.ticks)
-        self.chart_width = max(_NARROWEST_CHART, (tick_width + 8) * (len(self.ticks) - 1))
-        self.chart_left = sum(self.widths) + _GAP * len(self.widths) + tick_width / 2
-        self.width = self.chart_left + self.chart_width + tick_width / 2 + _PAD
+        table_width = sum(self.widths) + _GAP * len(self.widths)
+        self.chart = SideChart(waterfall.scale(steps=5), table_width)
+        self.width = self.chart.right + _PAD
 
     def _end_cells(self, side: int, effect: str) -> list[Cell]:
         waterfall = self.waterfall
@@ -84,17 +81,11 @@ class ChangeDrawing:
         canvas.write(0, title_bottom + _UNDER_TITLE, heading[1:], "left")
         header_middle = top - 10
         self._write_row(canvas, self.header, header_middle)
-        for tick, label in zip(self.scale.ticks, self.ticks, strict=True):
-            x = self._x(tick)
-            canvas.write(x, header_middle - label.height / 2, [label])
-            canvas.line([x, x], [top, bottom], GRID, 0.8)
+        self.chart.draw_grid(canvas, header_middle, top, bottom)
         self._draw_waterfall(canvas, self._write_rows(canvas, top))
         self._draw_key(canvas, key_top)
         canvas.write(0, note_top, [note], "left")
         return figure_of(canvas.ax)
-
-    def _x(self, value: float) -> float:
-        return self.chart_left + self.chart_width * self.scale.place(value)
 
     def _write_rows(self, canvas: Canvas, top: float) -> list[float]:
         """Returns the middle of each."""
@@ -119,11 +110,11 @@ class ChangeDrawing:
     def _draw_waterfall(self, canvas: Canvas, middles: list[float]) -> None:
         """A step has its mix effect above its rate effect. Lines lead from each to the next."""
         first, *of_steps, last = middles
-        before, after = map(self._x, self.waterfall.values)
+        before, after = map(self.chart.x, self.waterfall.values)
         canvas.line([before, before], [first, last], MUTED, 0.7, linestyle=DASHED)
         previous = first
         for step, middle in zip(self.waterfall.steps, of_steps, strict=True):
-            start, turn, end = map(self._x, (step.start, step.turn, step.end))
+            start, turn, end = map(self.chart.x, (step.start, step.turn, step.end))
             canvas.line([start, start], [previous, middle], INK, 0.7, zorder=3)
             canvas.bar(start, middle - _BAR, turn - start, _BAR, BLUE)
             canvas.bar(turn, middle, end - turn, _BAR, VERMILION)

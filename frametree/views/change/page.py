@@ -7,7 +7,7 @@ from frametree.views import wording
 from frametree.views.change.sentence import sentence
 from frametree.views.change.waterfall import ARROW, Step, Waterfall
 from frametree.views.drawing.scale import Scale
-from frametree.views.report.markup import Html, bar, lead, table, tag, wrapping
+from frametree.views.report.markup import Html, bar, lead, table, tag, tiled, wrapping
 from frametree.views.report.page import Report, laid_out
 
 _CAUTION = "Segments show where the change lies, not what caused it."
@@ -45,11 +45,7 @@ def _tiles(waterfall: Waterfall) -> Html:
         rate = sum(step.rate for step in waterfall.steps)
         tiles.append((waterfall.signed(mix), "From mix", "segments' shares moved"))
         tiles.append((waterfall.signed(rate), "From rate", f"segments' own {word}s moved"))
-    boxes = (
-        tag("div", tag("b", figure), tag("span", name), tag("small", wrapping(detail)))
-        for figure, name, detail in tiles
-    )
-    return tag("div.tiles", boxes)
+    return tiled((figure, name, wrapping(detail)) for figure, name, detail in tiles)
 
 
 def _p_text(p_value: float) -> str:

@@ -74,6 +74,15 @@ def table(kind: str, heads: list[str], rows: Iterable[Any], numeric: Container[i
     return tag(f"table.{kind}", tag("thead", tag("tr", top)), tag("tbody", map(line, rows)))
 
 
+def tiled(figures: Iterable[tuple[Any, Any, Any]]) -> Html:
+    """A row of boxes, each with a figure, its name and a remark."""
+    boxes = (
+        tag("div", tag("b", figure), tag("span", name), tag("small", remark))
+        for figure, name, remark in figures
+    )
+    return tag("div.tiles", boxes)
+
+
 def bar(kind: str, start: float, stop: float) -> Html:
     """A mark between two places, from 0 to 1, along its parent."""
     return tag(f"i.{kind}", style=f"left:{min(start, stop):.1%};width:{abs(stop - start):.1%}")

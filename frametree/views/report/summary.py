@@ -11,7 +11,7 @@ from frametree.frames.words import all_of, counted
 from frametree.views import wording
 from frametree.views.report import results, trust
 from frametree.views.report.choices import choices
-from frametree.views.report.markup import Html, between, tag
+from frametree.views.report.markup import Html, between, tag, tiled
 from frametree.views.report.subject import Subject, rows
 
 
@@ -99,8 +99,4 @@ def tiles(about: Subject) -> Html:
         shown.append((f"{held:,} of {len(findings.splits):,}", "splits held", on_rows))
     if len(shown) < 2:  # it would only repeat a sentence
         return Html()
-    boxes = (
-        tag("div", tag("b", value), tag("span", name), tag("small", remark))
-        for value, name, remark in shown
-    )
-    return tag("div.tiles", boxes)
+    return tiled(shown)

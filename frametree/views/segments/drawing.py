@@ -20,11 +20,12 @@ from frametree.views.drawing.boxes import draw_box
 from frametree.views.drawing.canvas import DASHED, Canvas, figure_of
 from frametree.views.drawing.key import ColorKey
 from frametree.views.drawing.lettering import Block, block, height_of, width_of
+from frametree.views.drawing.side_chart import SideChart
 from frametree.views.measure import Measure
-from frametree.views.palette import GRID, INK, MUTED, PALE, color_of
+from frametree.views.palette import INK, MUTED, PALE, color_of
 from frametree.views.segments.table import CONFIDENCE, Segment, end_at, ranked_segments, shows_scale
 
-_WIDEST_RULE, _WIDEST_CLASS, _NARROWEST_CHART = 480, 170, 260
+_WIDEST_RULE, _WIDEST_CLASS = 480, 170
 _GAP = 16  # between columns
 _PAD = 5  # above and below the text of a row
 _HEADER_HEIGHT = 28
@@ -39,7 +40,6 @@ class SegmentsDrawing:
     Attributes:
         header, cells: The text of the table: a block for each column, and those of each segment.
         gap: The line that stands for the segments that are not shown. It may be empty.
-        chart_left, chart_width: Where the scale runs.
     """
 
     def __init__(self, measure: Measure, most: int) -> None:
@@ -56,12 +56,9 @@ class SegmentsDrawing:
         spanned = (
             np.array([0, 1]) if shows_scale(measure) else _values_to_span(measure, self.segments)
         )
-        self.scale = measure.scale(spanned, steps=5)
-        self.ticks = [block(label, 9, color=MUTED) for label in self.scale.labels]
-        tick_width = width_of(self.ticks)
-        self.chart_width = max(_NARROWEST_CHART, (tick_width + 8) * (len(self.ticks) - 1))
-        self.chart_left = sum(self.widths) + _GAP * len(self.widths) + tick_width / 2
-        self.width = self.chart_left + self.chart_width + tick_width / 2 + _PAD
+        table_width = sum(self.widths) + _GAP * len(self.widths)
+        self.chart = SideChart(measure.scale(spanned, steps=5), table_width)
+        self.width = self.chart.right + _PAD
 
     def draw(self, title: str | None, ax: Any) -> Figure:
         measure = self.measure
@@ -83,20 +80,14 @@ class SegmentsDrawing:
         canvas.write(0, 0, heading, "left")
         header_middle = top - 10
         self._write_row(canvas, self.header, header_middle)
-        for tick, label in zip(self.scale.ticks, self.ticks, strict=True):
-            x = self._x(tick)
-            canvas.write(x, header_middle - label.height / 2, [label])
-            canvas.line([x, x], [top, bottom], GRID, 0.8)
+        self.chart.draw_grid(canvas, header_middle, top, bottom)
         self._draw_rows(canvas, top)
         if not measure.is_stacked:
-            x = self._x(measure.overall)
+            x = self.chart.x(measure.overall)
             canvas.line([x, x], [top, bottom], INK, 0.9, linestyle=DASHED)
         key.draw(canvas, key_top)
         canvas.write(0, note_top, [note], "left")
         return figure_of(canvas.ax)
-
-    def _x(self, value: float) -> float:
-        return self.chart_left + self.chart_width * self.scale.place(value)
 
     def _draw_rows(self, canvas: Canvas, top: float) -> None:
         for position, (segment, cells) in enumerate(zip(self.segments, self.cells, strict=True)):
@@ -126,9 +117,9 @@ class SegmentsDrawing:
         """A bar with a stretch for each class, in order."""
         tree = self.measure.tree
         rates = end_at(tree, segment.node).average(tree, tree.rates)
-        left = self._x(0)
+        left = self.chart.x(0)
         for code, color in class_colors(tree).items():
-            width = self._x(rates[code]) - self._x(0)
+            width = self.chart.x(rates[code]) - self.chart.x(0)
             canvas.bar(left, middle - _BAR_HEIGHT / 2, width, _BAR_HEIGHT, color, zorder=3)
             left += width
 
@@ -136,20 +127,20 @@ class SegmentsDrawing:
         """A dot and its interval, which ends in an arrow where it runs off the scale."""
         color = color_of(segment.value, segment.overall)
         if box := _box_of(self.measure, segment):
-            draw_box(canvas, box, self._x, middle, _BOX_HEIGHT, color, is_upright=False)
+            draw_box(canvas, box, self.chart.x, middle, _BOX_HEIGHT, color, is_upright=False)
         dot = 8
         if self.measure.boxes:  # it must stand out from a box, and not hide it
             color = INK
             dot = 5
-        low, high = self._x(segment.low), self._x(segment.high)
+        low, high = self.chart.x(segment.low), self.chart.x(segment.high)
         canvas.line([low, high], [middle, middle], color, 2, zorder=3)
-        canvas.line([self._x(segment.value)], [middle], color, 0, dot=dot, zorder=4)
-        if segment.low < self.scale.ticks[0]:
+        canvas.line([self.chart.x(segment.value)], [middle], color, 0, dot=dot, zorder=4)
+        if segment.low < self.chart.scale.ticks[0]:
             canvas.line([low], [middle], color, 0, dot=6, marker="<", zorder=4)
-        if segment.high > self.scale.ticks[-1]:
+        if segment.high > self.chart.scale.ticks[-1]:
             canvas.line([high], [middle], color, 0, dot=6, marker=">", zorder=4)
         if self.measure.is_stacked:  # each row has a class of its own to compare with
-            overall = self._x(segment.overall)
+            overall = self.chart.x(segment.overall)
             canvas.line([overall, overall], [middle - 6, middle + 6], INK, 1.2)
 
 
