@@ -1,11 +1,9 @@
-"""Add up the `Lines` of a summary's own group-by: within a shard, across shards, and up a tree."""
+"""Add up the `Lines` of a summary's own group-by: within a shard, and across shards."""
 
 import numpy as np
 
 from frametree.engines.sums import sum_by
 from frametree.frames.keys import float_keys, key_floats
-from frametree.nodes.tree import NONE
-from frametree.runtime.primitives import Array
 from frametree.targets.group_by import Lines
 
 
@@ -34,13 +32,3 @@ def merge_lines(*parts: Lines) -> Lines:
         name: np.concatenate([part.amounts[name] for part in parts]) for name in parts[0].amounts
     }
     return summed(Lines(node, value, amounts))
-
-
-def summed_upward(lines: Lines, parent: Array) -> Lines:
-    """The lines of every node of a tree, where each also counts in the nodes above its own."""
-    generations = [lines]
-    while len(lines.node):
-        raised = lines._replace(node=parent[lines.node])
-        lines = summed(raised.take(raised.node != NONE))
-        generations.append(lines)
-    return merge_lines(*generations)

@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 
-from frametree.engines.lines import summed_upward
 from frametree.engines.rows import Rows
 from frametree.grow.grown import Grown
 from frametree.grow.unit_figures import with_units_counted
@@ -39,10 +38,9 @@ def grouped_figures(
     """`Summary.grouped_figures` of some nodes, which have these `numbers` for `tally_lines`."""
     leaves = np.flatnonzero(nodes.is_leaf)
 
-    def group_by(lines_of: LinesOf, upward: bool = False) -> Lines:
+    def group_by(lines_of: LinesOf) -> Lines:
         in_tree = partial(_lines_in_tree, lines_of, leaves, plan.weight_unit)
-        lines = tally_lines(numbers[leaves], in_tree)
-        return summed_upward(lines, nodes.parent) if upward else lines
+        return tally_lines(numbers[leaves], in_tree)
 
     return plan.target.summary.grouped_figures(nodes, p_value, group_by)
 

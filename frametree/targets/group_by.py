@@ -37,9 +37,9 @@ LinesOf = Callable[[Response, Array], Lines]
 class GroupBy(Protocol):
     """One pass over the rows of a tree's leaves. Their weights are on the scale of its `weight`."""
 
-    def __call__(self, lines_of: LinesOf, upward: bool = False) -> Lines:
-        """A line for each node and value that occur, sorted by both.
+    def __call__(self, lines_of: LinesOf) -> Lines:
+        """A line for each leaf and value that occur, sorted by both.
 
-        With `upward`, a line also counts in every node above its own. The result is held in memory,
-        so values that may all differ should be binned, or filtered by an earlier pass.
+        The result is held in memory, so values that may all differ should be binned, or filtered by
+        an earlier pass.
         """
