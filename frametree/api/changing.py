@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Unpack
 
 from frametree.analysis.change.explanation import Change, explained
+from frametree.analysis.review import CONFIDENCE
 from frametree.analysis.tables import fraction
 from frametree.api.signatures import Lazy, Table, spelt_out
 from frametree.errors import OptionError
@@ -24,7 +25,6 @@ _OPTIONS = (
     *("groups", "time", "max_p", "min_leaf", "max_depth", "max_leaves", *RUNNING),
 )
 _OTHER_OPTIONS = [name for name in NAMES if name not in _OPTIONS]
-CONFIDENCE = 0.95
 
 
 @spelt_out(DEFAULTS, but=_OTHER_OPTIONS)

@@ -64,6 +64,12 @@ class BlockRows(Rows):
         """A node's row numbers, as a view of `block.order`."""
         return self.block.order[self.spans[node, 0] : self.spans[node, 1]]
 
+    def _members(self, nodes: Array) -> tuple[Array, Array]:
+        """The rows of these nodes, and the position of each one's node."""
+        start, end = self.spans[nodes].T
+        rows = self.block.order.take(stretches(start, end - start)).astype(np.intp)
+        return rows, np.arange(len(nodes)).repeat(end - start)
+
     def add_nodes(self, spans: Array) -> Array:
         """Make a node of each span, and return their numbers."""
         first = len(self.spans)
@@ -167,13 +173,11 @@ class BlockRows(Rows):
 
     def tally_lines(self, nodes: Array, lines_of: LinesOf) -> Lines:
         """Threads take runs of nodes, whose rows are few enough to stay in the cache."""
-        spans = self.spans[nodes]
-        sizes = span_sizes(spans)
+        sizes = span_sizes(self.spans[nodes])
 
         def tally(run: slice) -> Lines:
-            rows = self.block.order[stretches(spans[run, 0], sizes[run])]
-            node = np.arange(len(nodes))[run].repeat(sizes[run])
-            return summed(lines_of(self.block.response.take(rows), node))
+            rows, node = self._members(nodes[run])
+            return summed(lines_of(self.block.response.take(rows), run.start + node))
 
         return merge_lines(*self.workers.map(tally, runs(sizes, _ROWS_A_RUN)))
 

@@ -34,7 +34,7 @@ from frametree.nodes.partition import (
 from frametree.prepare.plan import Block
 from frametree.prepare.units import Units
 from frametree.runtime.primitives import Array
-from frametree.runtime.stretches import offsets, span_sizes, stretches
+from frametree.runtime.stretches import offsets, span_sizes
 from frametree.runtime.workers import Workers
 from frametree.targets.cells import Layout, NodeSums, Response, W
 from frametree.targets.row_cell import cells_of_rows
@@ -58,12 +58,6 @@ class GroupbyRows(BlockRows):
         super().__init__(block, scores, workers)
         self.columns = [Bins.of(keys_of(column)) for column in block.columns]
         self.cuts = np.array([_cut_count(values, block.order) for values in self.columns], np.int64)
-
-    def _members(self, nodes: Array) -> tuple[Array, Array]:
-        """The rows of these nodes, and the position of each one's node."""
-        start, end = self.spans[nodes].T
-        rows = self.block.order.take(stretches(start, end - start)).astype(np.intp)
-        return rows, np.arange(len(nodes)).repeat(end - start)
 
     def _blocks(self, rows: int) -> list[slice]:
         """So many rows, a block at a time."""

@@ -39,7 +39,7 @@ from frametree.runtime.workers import Workers
 
 _BLOCK = 2**18  # rows routed together: enough for a deep node to have many
 _ROWS_WORTH_THREADS = 2**16
-_INTERPRETED_SECONDS_A_STEP = 1.5e-8  # to pass one row down one branch, with NumPy
+_NUMPY_SECONDS_A_STEP = 1.5e-8  # to pass one row down one branch
 _NODE, _START, _END = range(3)  # an entry of the stack: a node, and the span of its rows
 
 
@@ -136,7 +136,7 @@ def route(frame: Frame, tree: Tree) -> Array:
     used = used_features(tree)
     features = [tree.model.features[position] for position in used]
     steps = frame.height * float(tree.share[1:].sum())
-    is_compiled = machine_code.expect(steps * _INTERPRETED_SECONDS_A_STEP)
+    is_compiled = machine_code.expect(steps * _NUMPY_SECONDS_A_STEP)
 
     def read(feature: Feature) -> Column:
         column = read_feature(frame, feature)

@@ -291,9 +291,8 @@ class Propensity:
 
     def _arm(self, frame: Frame) -> Array:
         """Each row's position among the arms. A row that is in none takes no part, and gets 0."""
-        codes = {label: code for code, label in enumerate(self.arms.labels)}
         arm = frame.column(self.roles.options.treatment).to_levels()
-        positions: Array = arm.recoded(codes).values.clip(0)
+        positions: Array = arm.with_levels(self.arms.labels).values.clip(0)
         return positions
 
     def _is_unmatched(self, chances: Array) -> Array:

@@ -14,7 +14,7 @@ from frametree.prepare.profile import DataProfile
 from frametree.prepare.recognise.finding import MANY, Finding, are_slips
 from frametree.prepare.recognise.serial_dates import find_serial_dates
 from frametree.prepare.roles import Roles
-from frametree.prepare.sample import Least, Sample
+from frametree.prepare.sample import Sample
 from frametree.prepare.text_notes import fixes_for, notes_on
 from frametree.prepare.texts import (
     columns_that_must_be_read,
@@ -101,8 +101,7 @@ def known_in_hindsight(sample: Sample | None, roles: Roles, target: Target) -> d
     """The sampled columns that seem to follow from the outcome, each with a phrase."""
     if sample is None or not roles.screen:
         return {}
-    rows = sample.rows
-    *columns, outcomes = Least.of(rows.keys, list(rows.values), rows.limit, _HINDSIGHT_ROWS).values
+    *columns, outcomes = sample.rows.cut_to(_HINDSIGHT_ROWS).values
     return target.hindsight(outcomes, dict(zip(sample.names, columns, strict=True)), sample.nominal)
 
 

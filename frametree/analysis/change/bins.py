@@ -56,7 +56,7 @@ class Bins(NamedTuple):
         """Each row's bin."""
         column = read_feature(frame, self.feature)
         if column.labels is not None:
-            codes = column.recoded({label: code for code, label in enumerate(self.labels)}).values
+            codes = column.with_levels(list(self.labels)).values
             return np.where(codes < 0, self.missing, codes)
         keys = keys_of(column)
         bins = _cuts_below(np.array([cut_key(column, cut.cut) for cut in self.cuts], int), keys)

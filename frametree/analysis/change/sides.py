@@ -28,8 +28,7 @@ class Sides(NamedTuple):
 
     def of_rows(self, frame: Frame) -> Array:
         """`BEFORE` or `AFTER` for each row, or a negative number if it is neither."""
-        codes = {label: side for side, label in enumerate(self.labels)}
-        return frame.column(self.by).to_levels().recoded(codes).values
+        return frame.column(self.by).to_levels().with_levels(list(self.labels)).values
 
 
 def on_two_sides(
