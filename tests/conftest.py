@@ -1,5 +1,7 @@
+import _thread
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import sys
@@ -52,6 +54,14 @@ def as_if_large(monkeypatch):
     monkeypatch.setattr(rows.CompiledRows, "rows_a_kept_bin", 2)
     monkeypatch.setattr(rows, "_PIECE_ROWS", 3001)
     monkeypatch.setattr(units, "_LEAST_PIECE_ROWS", 3001)
+
+
+@pytest.fixture
+def press_ctrl_c():
+    """A process that a shell started in the background would otherwise ignore it."""
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield _thread.interrupt_main
+    signal.signal(signal.SIGINT, inherited)
 
 
 @pytest.fixture(scope="session")

@@ -1,4 +1,3 @@
-import _thread
 import itertools
 import mmap
 import os
@@ -118,14 +117,14 @@ def test_a_late_bad_value_is_named(lazy):
         ft.fit_tree(lazy(data), "y", weights="w", memory_limit=SMALL)
 
 
-def test_ctrl_c_leaves_no_threads_or_files(tmp_path, monkeypatch):
+def test_ctrl_c_leaves_no_threads_or_files(tmp_path, monkeypatch, press_ctrl_c):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     load, opened, loads = DiskRows._load, [], itertools.count()
 
     def interrupt(rows, shard):
         opened.append(rows.spill._file)
         if next(loads) == 30:
-            _thread.interrupt_main()
+            press_ctrl_c()
         return load(rows, shard)
 
     monkeypatch.setattr(DiskRows, "_load", interrupt)

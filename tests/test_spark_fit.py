@@ -1,4 +1,3 @@
-import _thread
 import os
 import subprocess
 import sys
@@ -203,8 +202,8 @@ def test_the_source_is_read_once_though_a_task_runs_elsewhere(
     assert_same_tree(found, ft.fit_cart(pl.DataFrame(data.toArrow()), "y", max_depth=1))
 
 
-def test_ctrl_c_leaves_nothing_cached(spark, on_spark, monkeypatch):
-    monkeypatch.setattr(SparkRows, "tally_bins", lambda *_: _thread.interrupt_main())
+def test_ctrl_c_leaves_nothing_cached(spark, on_spark, monkeypatch, press_ctrl_c):
+    monkeypatch.setattr(SparkRows, "tally_bins", lambda *_: press_ctrl_c())
     with pytest.raises(KeyboardInterrupt):
         ft.fit_tree(on_spark(mixed()), "y", memory_limit=SMALL)
     assert not cached(spark)
