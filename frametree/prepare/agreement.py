@@ -86,7 +86,7 @@ class Groups:
         bins = codes + 1  # bin 0 takes the rows in no group, and is dropped
         self.sizes = np.bincount(bins)[1:]
         self.sums = np.array([np.bincount(bins, score)[1:] for score in scores.values])
-        self.sum_of_squares = float(scores.squares @ (codes >= 0))
+        self.sum_of_squares = float((scores.squares * (codes >= 0)).sum())  # `@` would wake threads
         self.rows = int(self.sizes.sum())
 
     def agreement(self) -> Agreement:
