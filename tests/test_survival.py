@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from polars.testing import assert_frame_equal
 from scipy import stats
 from sources import assert_same_tree
 
@@ -201,10 +202,11 @@ def test_a_total_that_grows_with_the_duration_is_left_out_but_a_strong_cause_is_
 @pytest.mark.parametrize(
     ("column", "reason"),
     [
-        (
-            pl.col("joined") + pl.duration(days=(30 * pl.col("months")).round()),
-            "differs from 'joined'",
-        ),
+        ((pl.col("calls") + 1) * pl.col("months"), "grows with 'months'"),
+        (pl.col("left") + 1, "gives 'left' away"),
+        (pl.when("left").then("plan").otherwise(pl.lit("n")), "gives 'left' away"),
+        (pl.col("left") * pl.int_range(1, 1501).sqrt(), "gives 'left' away"),
+        (pl.when(~pl.col("left")).then("calls"), "is filled in or not according to 'left'"),
         (pl.when(pl.col("left") == 1).then("joined"), "is filled in or not according to 'left'"),
         (pl.when(pl.col("left") == 1, pl.col("calls") > 0).then("plan"), "is filled in or not"),
     ],
@@ -213,16 +215,64 @@ def test_what_was_recorded_on_leaving_changes_nothing(column, reason):
     data = customers(1500)
     with pytest.warns(ft.DataWarning, match=rf"Left out 'end' \({reason}[^;]*\)\."):
         tree = fit(data.with_columns(end=column), groups="auto")
-    assert tree.drop("model").equals(fit(data, groups="auto").drop("model"))
+    assert_frame_equal(tree.drop("model"), fit(data, groups="auto").drop("model"))
 
 
-def test_of_two_times_ago_the_one_that_ends_the_watch_is_left_out():
+def features_kept(life, watched, **columns):
+    data = pl.DataFrame({**columns, "months": np.minimum(life, watched), "left": life <= watched})
+    tree = fit(data, horizon=None, max_depth=0, groups=None)
+    return [feature["name"] for feature in model_of(tree)["features"]]
+
+
+@pytest.mark.filterwarnings("ignore::frametree.DataWarning")
+def test_of_two_columns_that_differ_by_the_duration_the_one_that_ends_the_watch_is_left_out():
     rng = np.random.default_rng(0)
-    joined_ago = rng.uniform(0, 36, 500)
-    months = np.minimum(rng.exponential(20, 500), joined_ago)
-    data = pl.DataFrame({"joined_ago": joined_ago, "seen_ago": joined_ago - months})
-    with pytest.warns(ft.DataWarning, match=r"exclude=\['seen_ago'\]"):
-        fit(data.with_columns(months=months, left=months < joined_ago))
+    life = rng.exponential(8, 500).round()
+    ago = rng.integers(1, 12, 500) - 0.0
+    months = np.minimum(life, ago)
+    assert features_kept(life, ago, seen_ago=ago - months, joined_ago=ago) == ["joined_ago"]
+    age = rng.uniform(20, 30, 500)
+    assert features_kept(life, ago, age_at_exit=age + months / 12, age=age) == ["age"]
+
+
+def test_no_cause_or_date_of_joining_is_left_out_however_well_it_parts_the_outcomes():
+    rng = np.random.default_rng(0)
+    watched = rng.uniform(0, 36, 600)
+    is_weak = rng.random(600) < 0.5
+    life = rng.exponential(size=600)
+    cases = {
+        "weak": (np.where(is_weak, life / 2, 99), is_weak),
+        "safe": (np.where(is_weak, 10 * life, 99), np.where(is_weak, np.nan, 1)),
+        "joined_ago": (18 + life / 10, watched),
+        "version": (life * np.where(watched > 18, 200, 5), watched // 18),
+    }
+    for name, (lives, values) in cases.items():
+        assert features_kept(lives, watched, **{name: values}) == [name]
+    copied = (np.tile(each, 3) for each in (20 * life, watched, rng.random(600)))
+    assert features_kept(next(copied), next(copied), noise=next(copied)) == ["noise"]
+
+
+@pytest.mark.filterwarnings("ignore::frametree.DataWarning")
+def test_with_no_censoring_only_a_copy_of_the_duration_is_left_out():
+    rng = np.random.default_rng(0)
+    life = rng.exponential(20, 300)
+    strength = life * rng.lognormal(0, 0.1, 300)
+    assert features_kept(life, np.inf, log_days=np.log(30 * life), x=strength) == ["x"]
+
+
+def test_a_horizon_that_one_row_reaches_serves_every_part_of_the_table(frame):
+    data = customers(400).with_columns(first_is(60))
+    data[0, "plan"] = None
+    options = {"duration": "months", "horizon": 50, "max_depth": 1}
+    folds = ft.cross_validate(frame(data), "left", folds=2, **options)
+    assert min(folds["test_concordance"]) > 0.55
+    assert len(ft.pruning_path(frame(data), "left", folds=2, **options)) == 2
+    assert "ross-validat" in ft.report(frame(data), "left", resamples=0, **options)
+    assert len(pl.DataFrame(ft.bins(frame(data), "left", **options)).filter(feature="plan")) == 3
+    assert len(ft.regrow(frame(data[1:]), fit(data, **options))) == 3
+    for refusing in (ft.cross_validate, ft.report, ft.bins):
+        with pytest.raises(ft.DataError, match="^horizon=50 is past the longest"):
+            refusing(frame(data[1:]), "left", **options)
 
 
 def test_a_duration_in_another_unit_is_not_read_as_missing():
@@ -411,7 +461,7 @@ def first_is(value):
 @pytest.mark.parametrize(
     ("change", "options", "message"),
     [
-        (pl.col("left") + 1, {}, "R's coding of 1 and 2, make a column left == 2"),
+        (pl.col("left") + 1, {}, "R's coding of 1 and 2, replace it with left == 2"),
         (pl.col("left") * pl.col("calls"), {}, "must say whether the event happened"),
         (pl.col("plan").alias("left"), {}, "'left'.*'monthly'"),
         (pl.col("plan").cast(pl.Categorical).alias("left"), {}, "'left'.*'monthly'"),

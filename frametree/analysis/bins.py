@@ -70,8 +70,9 @@ def _tree_of_bins(source: Source, like: Tree, feature: Feature, changes: Mapping
 
     nominal = {name, target.name} & set(like.model.fit_options["nominal"])
     options = options_of(like, {**changes, "features": [name], "nominal": nominal})
+    with_value = source.filtered(is_present, [name])
     try:
-        tree = fit(source.filtered(is_present, [name]), target.name, options, screen=False)
+        tree = fit(with_value, target.name, options, screen=False, is_part=True)
     except DataError:  # no row has both this column and the target
         tree = like
     # The rows with a value may lack a class, and every column's bins must report on the same one.

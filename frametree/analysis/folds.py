@@ -135,7 +135,8 @@ def fit_fold(
         name = unused_name("count", frame.position)
         train, test = (_recounted(frame, name, rows, side) for side in division)
         options = replace(options, counts=name)
-    tree = fit(train.silenced(), target, replace(options, progress=False), screen=False)
+    options = replace(options, progress=False)
+    tree = fit(train.silenced(), target, options, screen=False, is_part=True)
     return Fold(tree, Source(train), Source(test))
 
 

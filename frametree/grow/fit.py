@@ -21,9 +21,12 @@ from frametree.prepare.plan import Plan
 from frametree.targets.balance import balance_of
 
 
-def fit(data: Any, target: object, options: Options, screen: bool = True) -> Tree:
+def fit(
+    data: Any, target: object, options: Options, screen: bool = True, is_part: bool = False
+) -> Tree:
     """Fit a tree. With `screen`, identifier-like text is left out.
 
+    With `is_part`, the rows are some of a table that has been fitted already, as a fold's are.
     A silenced source gives no warnings.
     """
     source = Source.of(data)
@@ -32,6 +35,8 @@ def fit(data: Any, target: object, options: Options, screen: bool = True) -> Tre
     if not is_balanced:
         options = with_balance(source, target, options)
     with open_rows(source, target, options, screen) as (rows, plan):
+        if not is_part:
+            plan.target.check_whole_table()
         plan.warn(source)
         tree = best_within_rules(partial(_grown, rows, plan))
     del rows  # the notes below may open the data again

@@ -126,6 +126,9 @@ class Target(ABC):
         """The target with these regressors, checked, if its leaves take any."""
         return self
 
+    def check_whole_table(self) -> None:  # noqa: B027
+        """Refuse options that a user's table must bear out, though a fold of it need not."""
+
     def check_fitted(self, nodes: Figures) -> None:  # noqa: B027
         """Refuse a new tree, if its figures show that the rows could not answer the question."""
 

@@ -111,9 +111,9 @@ def check_events(column: Column) -> None:
 def not_events(name: str, labels: Sequence[Label]) -> DataError:
     """The error for a target that holds these labels."""
     if list(labels) == [2]:
-        fix = f"If 2 is the event, as it is in R's coding of 1 and 2, make a column {name} == 2."
+        fix = f"If 2 is the event, as it is in R's coding of 1 and 2, replace it with {name} == 2."
     else:
-        fix = "Make a column that is true where the event happened, and false elsewhere."
+        fix = "Replace it with a column that is true where the event happened, and false elsewhere."
     return DataError(
         f"With `duration`, {name!r} must say whether the event happened, as 0 and 1, booleans, or "
         f"yes and no. It holds {listing(labels)}. {fix}"

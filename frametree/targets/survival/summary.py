@@ -18,7 +18,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from frametree.errors import DataError
 from frametree.runtime.primitives import Array
 from frametree.targets.cells import Response
 from frametree.targets.figures import Figures, Scored, Segments
@@ -62,7 +61,6 @@ class SurvivalSummary(MeanSummary):
 
     def grouped_figures(self, nodes: Figures, p_value: Array, group_by: GroupBy) -> dict[str, Any]:
         """A split's p-value is the log-rank test's, unless a test by units is more cautious."""
-        self._require_follow_up()
         mean_weight = nodes.weight[0] / nodes.n[0]
         lines = group_by(partial(_lines_of_rows, mean_weight))
         amounts = lines.amounts
@@ -95,15 +93,6 @@ class SurvivalSummary(MeanSummary):
             "kind_figures": {name: values[:, None] for name, values in figures.items()},
             "p_value": np.maximum(log_rank, p_value) if has_units else log_rank,
         }
-
-    def _require_follow_up(self) -> None:
-        horizon = self.target.horizon
-        longest = self.target.baseline.end
-        if horizon > longest:
-            raise DataError(
-                f"horizon={horizon:g} is past the longest of {self.target.options.duration!r}, "
-                f"{longest:g}, so the rows say nothing of it. Give a shorter `horizon`."
-            )
 
     def _figures_of(self, by_step: LifeTable, root: LifeTable) -> dict[str, float]:
         """A node's risk and other figures. Both tables are by step."""

@@ -15,13 +15,8 @@ from frametree.runtime.primitives import Array
 from frametree.targets.cells import Response
 from frametree.targets.figures import Scored
 from frametree.targets.seen import Scoring, Seen
-from frametree.targets.survival import columns
+from frametree.targets.survival import columns, hindsight
 from frametree.targets.survival.baseline import Baseline
-from frametree.targets.survival.hindsight import (
-    grows_with_duration,
-    is_filled_in_by_outcome,
-    starts_by_end,
-)
 from frametree.targets.survival.horizon import default_horizon, unit_named_by
 from frametree.targets.survival.life_table import LifeTable
 from frametree.targets.survival.lifetimes import Lifetimes
@@ -134,6 +129,15 @@ class Survival(Target):
             )
         return default_horizon(whole, unit)
 
+    def check_whole_table(self) -> None:
+        """A fold that ends before the horizon is fitted, and its risks are projections."""
+        longest = self.baseline.end
+        if self.horizon > longest:
+            raise DataError(
+                f"horizon={self.horizon:g} is past the longest of {self.options.duration!r}, "
+                f"{longest:g}, so the rows say nothing of it. Give a shorter `horizon`."
+            )
+
     def for_refit_of(self, old: Target) -> Self:
         """New rows may not have been watched until the horizon."""
         assert isinstance(old, Survival)
@@ -153,16 +157,20 @@ class Survival(Target):
     ) -> dict[str, str]:
         durations = np.abs(sampled)
         is_event = ~np.signbit(sampled)
-        ordered = {name: values for name, values in columns.items() if name not in nominal}
+        steps = hindsight.steps_of(durations, is_event)
         duration = repr(self.options.duration)
         reasons = {}
-        for end, start in starts_by_end(ordered, durations, is_event).items():
-            reasons[end] = f"differs from {start!r} by {duration}, so it dates the exit"
         for name, values in columns.items():
-            if is_filled_in_by_outcome(values, is_event):
+            if hindsight.is_filled_in_by_outcome(values, is_event):
                 reasons[name] = f"is filled in or not according to {self.name!r}"
-            elif name in ordered and grows_with_duration(values, durations, is_event):
+            elif hindsight.restates_outcome(values, steps, is_event):
+                reasons[name] = f"gives {self.name!r} away, as if recorded when the watch ended"
+            elif name not in nominal and hindsight.grows_with_duration(values, steps, is_event):
                 reasons[name] = f"grows with {duration}, as if recorded when the watch ended"
+        passed_over = nominal | reasons.keys()
+        others = {name: values for name, values in columns.items() if name not in passed_over}
+        for end, start in hindsight.starts_by_end(others, durations, is_event).items():
+            reasons[end] = f"differs from {start!r} by {duration}, so it dates the exit"
         return reasons
 
     def unit_scores(self, sampled: Array) -> Array:
