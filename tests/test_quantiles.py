@@ -285,6 +285,12 @@ def test_numbers_as_text_keep_their_unit():
     assert "q90=$1,090" in ft.to_text(fitted)
 
 
+def test_a_report_says_what_a_quantile_is():
+    for level, words in ((0, "q0 is a group's minimum y."), (0.9, "the least y that 90% of")):
+        page = ft.report(rows(19), "y", quantiles=level, max_depth=0)
+        assert words in html.unescape(page)
+
+
 def test_a_report_has_the_sql_of_each_quantile():
     data = pl.DataFrame({"x": np.arange(60) // 30, "y": np.arange(60) ** 2.0})
     page = ft.report(data, "y", quantiles=[0.5, 0.9], resamples=0)

@@ -454,6 +454,40 @@ def test_the_default_horizon_is_round_and_near_the_median(name, longest, first_e
     assert model_of(tree)["options"]["horizon"] == pytest.approx(horizon)
 
 
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [
+        ("tenure_month", "within 12 months"),
+        ("first_year_days", "within 12 days"),
+        ("time_to_second_order", "by time_to_second_order = 12"),
+        ("days_or_weeks", "by days_or_weeks = 12"),
+    ],
+)
+def test_a_unit_is_read_only_from_a_name_that_is_clear(name, words):
+    assert words in ft.to_text(fit(customers(50).rename({"months": name}), duration=name))
+
+
+@pytest.mark.parametrize(("unit", "horizon"), [("hours", 8), ("minutes", 10), ("seconds", 10)])
+def test_short_timedeltas_are_written_in_a_unit_that_suits_them(frame, unit, horizon):
+    data = customers(300)
+    expected = fit(data, horizon=horizon, max_depth=0).row(0, named=True)
+    timed = data.with_columns(months=pl.duration(**{unit: pl.col("months").cast(int)}))
+    tree = fit(frame(timed), horizon=None, max_depth=0)
+    assert tree["prediction"][0] == pytest.approx(expected["prediction"])
+    assert f"within {horizon} {unit}." in ft.to_text(tree)
+    assert f"median {expected['median_duration']:g} {unit}" in ft.to_text(tree)
+
+
+@pytest.mark.parametrize("horizon", [7, 12])  # as float32, 0.7 is a little less and 1.2 more
+def test_a_float32_duration_that_is_the_horizon_counts_as_such(frame, horizon):
+    data = customers(300).with_columns(pl.col("months").clip(0, horizon))
+    narrow = frame(data.with_columns((pl.col("months") / 10).cast(pl.Float32)))
+    tree = fit(narrow, horizon=horizon / 10, max_depth=0)
+    risk = 1 - curve(data).evaluate(horizon)
+    assert tree["prediction"][0] == pytest.approx(risk)
+    assert ft.evaluate(narrow, tree, by_node=True)["observed"][0] == pytest.approx(risk)
+
+
 def first_is(value):
     return pl.when(pl.int_range(pl.len()) == 0).then(value).otherwise("months").alias("months")
 
@@ -467,6 +501,7 @@ def first_is(value):
         (pl.col("plan").cast(pl.Categorical).alias("left"), {}, "'left'.*'monthly'"),
         (pl.when(pl.col("left") == 1).then("months"), {}, "'months' is missing in .* no event"),
         (pl.when(pl.col("left") == 0).then("months"), {}, "would understate the risk"),
+        (pl.when(pl.col("left") == 1).then("left"), {}, "'left' says yes or is missing"),
         (pl.col("plan").alias("months"), {}, "'months' holds text values"),
         (first_is(-1), {}, "'months' holds -1"),
         (first_is(np.inf), {}, "'months' holds inf"),

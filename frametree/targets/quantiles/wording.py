@@ -71,6 +71,8 @@ class QuantileWording(MeanWording):
     @property
     def explanation(self) -> str:
         level = self._shown_levels[-1]
+        if level in (0, 1):
+            return f"{column_name(level)} is a group's {in_words(level)} {self.target.name}."
         return (
             f"The {in_words(level)}, or {column_name(level)}, is the least {self.target.name} "
             f"that {percentage_of(level)}% of a group's rows are at or under."

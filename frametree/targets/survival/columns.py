@@ -14,7 +14,7 @@ _LONGEST = 1e100  # so that rounding one up leaves it finite
 # Rows that lack a duration are refused if their share differs by this much between the rows with
 # events and those without, and they are not just a few. Both limits are this project's own.
 _UNEVEN_SHARES = 0.25
-_FEW_UNTIMED = 4
+_FEW_BLANKS = 4
 _YES = ("yes", "y", "true", "t", "1", "1.0")
 _NO = ("no", "n", "false", "f", "0", "0.0")
 _EVENT_OF_WORD = dict.fromkeys(_YES, 1.0) | dict.fromkeys(_NO, 0.0)
@@ -68,26 +68,38 @@ def check_reading(name: str, reading: Reading | None) -> None:
         )
 
 
-def count_untimed(events: Array, durations: Array) -> Array:
-    """Shape (2, 2): rows by whether they had the event, then by whether they lack a duration."""
-    is_known = ~np.isnan(events)
-    cells = 2 * events[is_known].astype(int) + np.isnan(durations[is_known])
-    return np.bincount(cells, minlength=4).reshape(2, 2)
+def count_blanks(events: Array, durations: Array) -> Array:
+    """Shape (3, 2): rows that are censored, have the event or say neither; timed, and untimed."""
+    outcomes = np.nan_to_num(events, nan=2).astype(int)
+    return np.bincount(2 * outcomes + np.isnan(durations), minlength=6).reshape(3, 2)
+
+
+def check_unmarked(name: str, counts: Array) -> None:
+    """Refuse a target that marks only events, as all who stayed would be left out.
+
+    `counts` is from `count_blanks`.
+    """
+    censored, _, unmarked = counts[:, 0]
+    if not censored and unmarked > _FEW_BLANKS:
+        raise DataError(
+            f"{name!r} says yes or is missing, and to leave out the {unmarked:,} rows in which it "
+            "is missing would overstate the risk. If those had no event, say so; or drop them."
+        )
 
 
 def check_untimed(name: str, counts: Array) -> None:
     """Refuse to leave out rows with no duration if that would bend the curves.
 
     It does where a duration is the time to the event, and so is blank for all who have had none.
-    `counts` is from `count_untimed`.
+    `counts` is from `count_blanks`.
     """
-    rows = counts.sum(axis=1)
-    untimed = counts[:, 1]
+    rows = counts[:2].sum(axis=1)
+    untimed = counts[:2, 1]
     if not rows.all():
         return
     shares = untimed / rows
     had_event = int(shares.argmax())
-    if np.ptp(shares) <= _UNEVEN_SHARES or untimed[had_event] <= _FEW_UNTIMED:
+    if np.ptp(shares) <= _UNEVEN_SHARES or untimed[had_event] <= _FEW_BLANKS:
         return
     which = ("no event", "an event")[had_event]
     effect = ("overstate", "understate")[had_event]

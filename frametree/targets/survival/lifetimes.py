@@ -17,6 +17,7 @@ from frametree.targets.survival.life_table import LifeTable, sums_by_key
 
 _MOST_EXACT = 2**16
 _MOST_ROUNDED = 2**12
+_FLOAT32_ERROR = 2**-24  # relative
 
 
 class Lifetimes(NamedTuple):
@@ -53,7 +54,13 @@ class Lifetimes(NamedTuple):
         ).summed()
 
     def rounded(self, time: float) -> float:
-        """A time, rounded as these were. An event by the one is an event by the other."""
+        """A time, rounded as these were. An event by the one is an event by the other.
+
+        A float32 of 1.2 is a little over 1.2, so a time that is all but one of these becomes it.
+        """
+        alike = self.time[np.abs(self.time - time) <= _FLOAT32_ERROR * time]
+        if len(alike):
+            return float(alike.max())
         return float(_rounded_up(np.array([time]), self.dropped_bits)[0])
 
     def steps_of(self, durations: Array) -> Array:

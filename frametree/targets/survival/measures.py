@@ -97,8 +97,9 @@ class SurvivalMeasures(Measures):
     def _risks(self, lifetimes: Lifetimes, count: int) -> Array:
         """Of so many nodes. It is NaN where the curve ends before the horizon."""
         risks = np.full(count, np.nan)
+        horizon = lifetimes.rounded(self.target.horizon)
         for node, table in lifetimes.tables().items():
-            risk, size, _ = table.estimate_at(lifetimes.rounded(self.target.horizon))
+            risk, size, _ = table.estimate_at(horizon)
             if size:
                 risks[node] = risk
         return risks

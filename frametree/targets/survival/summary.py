@@ -79,7 +79,8 @@ class SurvivalSummary(MeanSummary):
                 log_rank[node] = log_rank_p(tables[node], branches, row_weight)
             children.setdefault(nodes.parent[node], []).append(node)
 
-        by_node = [self._figures_of(tables[node], tables[0]) for node in range(len(nodes))]
+        horizon = self.target.surveyed.rounded(self.target.horizon)
+        by_node = [self._figures_of(tables[node], tables[0], horizon) for node in range(len(nodes))]
         figures = {name: np.array([each[name] for each in by_node]) for name in by_node[0]}
         for name in ("events", "expected", "at_risk"):
             figures[name] *= mean_weight
@@ -94,15 +95,14 @@ class SurvivalSummary(MeanSummary):
             "p_value": np.maximum(log_rank, p_value) if has_units else log_rank,
         }
 
-    def _figures_of(self, by_step: LifeTable, root: LifeTable) -> dict[str, float]:
+    def _figures_of(self, by_step: LifeTable, root: LifeTable, horizon: float) -> dict[str, float]:
         """A node's risk and other figures. Both tables are by step."""
         events = by_step.events.sum()
         expected = root.expected_in(by_step)
         hazard_ratio = float(hazard_ratios(events, np.array(expected)))
-        surveyed = self.target.surveyed
-        table = LifeTable(surveyed.time[by_step.time], by_step.events, by_step.exits)
+        table = LifeTable(self.target.surveyed.time[by_step.time], by_step.events, by_step.exits)
         follow_up = table.time[-1]
-        risk, size, at_risk = table.estimate_at(surveyed.rounded(self.target.horizon))
+        risk, size, at_risk = table.estimate_at(horizon)
         if not size:
             risk = self._projected(risk, follow_up, events, expected)
         return {

@@ -31,16 +31,16 @@ class _Survey(NamedTuple):
     """What a first look finds: the life table of all the rows, and the type of their durations.
 
     Attributes:
-        untimed: As `columns.count_untimed` gives it.
+        blanks: As `columns.count_blanks` gives it.
     """
 
     lifetimes: Lifetimes
     duration_type: ColumnType
-    untimed: Array
+    blanks: Array
 
     def merged(self, other: "_Survey") -> "_Survey":
         lifetimes = self.lifetimes.merged(other.lifetimes)
-        return self._replace(lifetimes=lifetimes, untimed=self.untimed + other.untimed)
+        return self._replace(lifetimes=lifetimes, blanks=self.blanks + other.blanks)
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ class Survival(Target):
         """Text that is yet to be read, as a number or as missing, is passed over."""
         events = columns.events_of(target)
         durations = columns.durations_of(auxiliary)
-        untimed = columns.count_untimed(events, durations)
+        blanks = columns.count_blanks(events, durations)
         events = events[rows]
         durations = durations[rows]
         if (is_unclear := np.isnan(events) | np.isnan(durations)).any():
@@ -86,7 +86,7 @@ class Survival(Target):
         columns.check_durations(auxiliary.name, durations)
         root = np.zeros(len(events), np.int64)
         lifetimes = Lifetimes(root, durations, events * weight, weight).summed()
-        return _Survey(lifetimes, auxiliary.type, untimed)
+        return _Survey(lifetimes, auxiliary.type, blanks)
 
     def checked(self, seen: Seen) -> Self:
         if unclear := [label for label in seen.labels if np.isnan(columns.event_of(label))]:
@@ -95,7 +95,8 @@ class Survival(Target):
         name = self.options.duration
         columns.check_duration_type(name, survey.duration_type)
         columns.check_reading(name, self.options.readings.get(name))
-        columns.check_untimed(name, survey.untimed)
+        columns.check_untimed(name, survey.blanks)
+        columns.check_unmarked(self.name, survey.blanks)
         whole = survey.lifetimes.tables()[0]
         has_timedeltas = survey.duration_type.name == "duration"
         suffix = unit_of(self.options.readings.get(name)).suffix  # as in "12 months"
@@ -132,10 +133,10 @@ class Survival(Target):
     def check_whole_table(self) -> None:
         """A fold that ends before the horizon is fitted, and its risks are projections."""
         longest = self.baseline.end
-        if self.horizon > longest:
+        if self.surveyed.rounded(self.horizon) > longest:
             raise DataError(
-                f"horizon={self.horizon:g} is past the longest of {self.options.duration!r}, "
-                f"{longest:g}, so the rows say nothing of it. Give a shorter `horizon`."
+                f"horizon={self.horizon:.8g} is past the longest of {self.options.duration!r}, "
+                f"{longest:.8g}, so the rows say nothing of it. Give a shorter `horizon`."
             )
 
     def for_refit_of(self, old: Target) -> Self:

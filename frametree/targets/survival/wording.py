@@ -12,6 +12,7 @@ from frametree.runtime.primitives import Array
 from frametree.targets.figures import Figures
 from frametree.targets.forms import Gauge, Shown, Timeline
 from frametree.targets.seen import Range
+from frametree.targets.survival.horizon import in_handy_unit
 from frametree.targets.survival.summary import figure_of, hazard_ratios
 from frametree.targets.wording import Average, Wording
 
@@ -48,10 +49,11 @@ class SurvivalWording(Wording):
 
     def _time_text(self, time: float) -> str:
         """With its unit, if that is known."""
-        unit = self.target.unit
-        if unit is None:
+        if self.target.unit is None:
             return figure(time)
-        return f"{figure(time)} {unit}" if time == 1 else f"{figure(time)} {unit}s"
+        time, unit = in_handy_unit(time, self.target.unit)
+        number = figure(time)
+        return f"{number} {unit}" if number == "1" else f"{number} {unit}s"
 
     @property
     def _by_horizon(self) -> str:
