@@ -232,7 +232,11 @@ def test_of_two_columns_that_differ_by_the_duration_the_one_that_ends_the_watch_
     months = np.minimum(life, ago)
     assert features_kept(life, ago, seen_ago=ago - months, joined_ago=ago) == ["joined_ago"]
     age = rng.uniform(20, 30, 500)
-    assert features_kept(life, ago, age_at_exit=age + months / 12, age=age) == ["age"]
+    age[::4] = np.nan
+    at_exit = np.where(months > 1, age + months / 12, np.nan)
+    assert features_kept(life, ago, age_at_exit=at_exit, age=age) == ["age"]
+    roughly = at_exit + rng.normal(0, 0.05, 500)  # a correlation near 0.97
+    assert features_kept(life, ago, roughly=roughly, age=age) == ["roughly", "age"]
 
 
 def test_no_cause_or_date_of_joining_is_left_out_however_well_it_parts_the_outcomes():
@@ -315,6 +319,8 @@ def test_deviance_is_poissons_about_the_expected_events():
     measures = ft.evaluate(data, tree)
     assert measures["deviance"][0] == pytest.approx(deviance.mean(), rel=1e-5)
     assert measures["expected"][0] == pytest.approx(left.sum(), rel=1e-5)
+    unsplit = ft.evaluate(data, fit(data, max_depth=0))["deviance"][0]
+    assert measures["relative_deviance"][0] == pytest.approx(deviance.mean() / unsplit, rel=1e-5)
 
 
 def test_a_leaf_that_saw_no_event_is_judged_as_if_it_had_seen_half_of_one():
@@ -373,6 +379,8 @@ def test_rows_that_are_all_too_recent_can_still_be_compared(case):
     check_tree(refitted, recent)
     assert refitted["prediction"][0] == pytest.approx(tree["prediction"][0], abs=0.1)
     assert ft.compare(recent, tree)["p_value"].is_null().all()
+    one_plan = ft.rules(ft.refit(recent.filter(plan="yearly"), tree))
+    assert one_plan["hazard_ratio"].to_list() == [None, None, pytest.approx(1)]
 
 
 def test_rows_that_fit_no_branch_get_the_risk_of_their_hazard(case):
@@ -445,6 +453,8 @@ def test_timedeltas_are_days(tmp_path):
         ("time", 0.5, 0, 0.2),
         ("time", 100, 80, 100),
         ("time", 97, 80, 84.39),
+        ("time", 86, 0, 50),
+        ("weeks", 56, 0, 26),
     ],
 )
 def test_the_default_horizon_is_round_and_near_the_median(name, longest, first_event, horizon):
@@ -476,6 +486,8 @@ def test_short_timedeltas_are_written_in_a_unit_that_suits_them(frame, unit, hor
     assert tree["prediction"][0] == pytest.approx(expected["prediction"])
     assert f"within {horizon} {unit}." in ft.to_text(tree)
     assert f"median {expected['median_duration']:g} {unit}" in ft.to_text(tree)
+    one = fit(frame(timed), horizon=dt.timedelta(**{unit: 1}), max_depth=0)
+    assert f"within 1 {unit[:-1]}." in ft.to_text(one)
 
 
 @pytest.mark.parametrize("horizon", [7, 12])  # as float32, 0.7 is a little less and 1.2 more
@@ -486,6 +498,53 @@ def test_a_float32_duration_that_is_the_horizon_counts_as_such(frame, horizon):
     risk = 1 - curve(data).evaluate(horizon)
     assert tree["prediction"][0] == pytest.approx(risk)
     assert ft.evaluate(narrow, tree, by_node=True)["observed"][0] == pytest.approx(risk)
+
+
+def test_a_curve_that_is_exactly_a_half_has_reached_its_median():
+    for n in (2, 12, 28):
+        data = pl.DataFrame({"x": 0, "months": range(1, n + 1), "left": True})
+        assert fit(data, horizon=1)["median_duration"][0] == n / 2
+
+
+def test_a_split_with_just_two_events_has_the_log_rank_test():
+    data = pl.DataFrame({"x": [0] * 10 + [1] * 10, "months": range(1, 21)})
+    data = data.with_columns(left=pl.col("months") < 3)
+    expected = stats.logrank(censored(data[:10]), censored(data[10:])).pvalue
+    assert fit(data, first="x", max_depth=1)["p_value"][0] == pytest.approx(expected)
+
+
+def test_with_no_censoring_risks_are_compared_as_shares_are():
+    before, after = (customers(200, seed).with_columns(left=True) for seed in (0, 1))
+    after = after.with_columns(pl.col("months") + 2)
+    by_horizon = [(rows["months"] <= 12).value_counts().sort("months") for rows in (before, after)]
+    test = stats.chi2_contingency([each["count"] for each in by_horizon], correction=False)
+    change = ft.compare(after, fit(before, max_depth=0, groups=None, time=None))
+    assert change["p_value"][0] == pytest.approx(test.pvalue)
+
+
+def test_folds_share_out_the_events():
+    data = customers(400).with_columns(left=pl.int_range(400) % 20 == 0)
+    folds = ft.cross_validate(data, "left", duration="months", max_depth=0, time=None)
+    assert folds["test_events"].to_list() == [4] * 5
+
+
+@pytest.mark.parametrize(("rows", "untimed"), [(8, 4), (20, 5)])
+def test_four_rows_or_a_quarter_of_one_outcome_may_lack_a_duration(rows, untimed):
+    months = [None] * untimed + [12] * (2 * rows - untimed)
+    data = pl.DataFrame({"x": 0, "months": months, "left": [False] * rows + [True] * rows})
+    with pytest.warns(ft.DataWarning, match=f"Left out {untimed} rows"):
+        fit(data)
+    with pytest.raises(ft.DataError, match=f"missing in {untimed + 1} of the {rows} rows"):
+        fit(data.with_columns(pl.col("months").shift()))
+
+
+def test_durations_are_exact_up_to_their_limit_and_then_few():
+    months = np.random.default_rng(0).uniform(1, 30, 2**16 + 1)
+    data = pl.DataFrame({"x": 0, "months": months, "left": True})
+    tree = fit(data[:20], max_depth=0)
+    assert 2048 < len(ft.survival(data, tree)) <= 4096
+    twice = pl.concat([data[1:]] * 2)
+    assert ft.survival(twice, tree)["time"].to_list() == sorted(months[1:])
 
 
 def first_is(value):
