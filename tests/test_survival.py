@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from polars.testing import assert_frame_equal
 from scipy import stats
 from sources import assert_same_tree
 
@@ -201,10 +202,11 @@ def test_a_total_that_grows_with_the_duration_is_left_out_but_a_strong_cause_is_
 @pytest.mark.parametrize(
     ("column", "reason"),
     [
-        (
-            pl.col("joined") + pl.duration(days=(30 * pl.col("months")).round()),
-            "differs from 'joined'",
-        ),
+        ((pl.col("calls") + 1) * pl.col("months"), "grows with 'months'"),
+        (pl.col("left") + 1, "gives 'left' away"),
+        (pl.when("left").then("plan").otherwise(pl.lit("n")), "gives 'left' away"),
+        (pl.col("left") * pl.int_range(1, 1501).sqrt(), "gives 'left' away"),
+        (pl.when(~pl.col("left")).then("calls"), "is filled in or not according to 'left'"),
         (pl.when(pl.col("left") == 1).then("joined"), "is filled in or not according to 'left'"),
         (pl.when(pl.col("left") == 1, pl.col("calls") > 0).then("plan"), "is filled in or not"),
     ],
@@ -213,16 +215,68 @@ def test_what_was_recorded_on_leaving_changes_nothing(column, reason):
     data = customers(1500)
     with pytest.warns(ft.DataWarning, match=rf"Left out 'end' \({reason}[^;]*\)\."):
         tree = fit(data.with_columns(end=column), groups="auto")
-    assert tree.drop("model").equals(fit(data, groups="auto").drop("model"))
+    assert_frame_equal(tree.drop("model"), fit(data, groups="auto").drop("model"))
 
 
-def test_of_two_times_ago_the_one_that_ends_the_watch_is_left_out():
+def features_kept(life, watched, **columns):
+    data = pl.DataFrame({**columns, "months": np.minimum(life, watched), "left": life <= watched})
+    tree = fit(data, horizon=None, max_depth=0, groups=None)
+    return [feature["name"] for feature in model_of(tree)["features"]]
+
+
+@pytest.mark.filterwarnings("ignore::frametree.DataWarning")
+def test_of_two_columns_that_differ_by_the_duration_the_one_that_ends_the_watch_is_left_out():
     rng = np.random.default_rng(0)
-    joined_ago = rng.uniform(0, 36, 500)
-    months = np.minimum(rng.exponential(20, 500), joined_ago)
-    data = pl.DataFrame({"joined_ago": joined_ago, "seen_ago": joined_ago - months})
-    with pytest.warns(ft.DataWarning, match=r"exclude=\['seen_ago'\]"):
-        fit(data.with_columns(months=months, left=months < joined_ago))
+    life = rng.exponential(8, 500).round()
+    ago = rng.integers(1, 12, 500) - 0.0
+    months = np.minimum(life, ago)
+    assert features_kept(life, ago, seen_ago=ago - months, joined_ago=ago) == ["joined_ago"]
+    age = rng.uniform(20, 30, 500)
+    age[::4] = np.nan
+    at_exit = np.where(months > 1, age + months / 12, np.nan)
+    assert features_kept(life, ago, age_at_exit=at_exit, age=age) == ["age"]
+    roughly = at_exit + rng.normal(0, 0.05, 500)  # a correlation near 0.97
+    assert features_kept(life, ago, roughly=roughly, age=age) == ["roughly", "age"]
+
+
+def test_no_cause_or_date_of_joining_is_left_out_however_well_it_parts_the_outcomes():
+    rng = np.random.default_rng(0)
+    watched = rng.uniform(0, 36, 600)
+    is_weak = rng.random(600) < 0.5
+    life = rng.exponential(size=600)
+    cases = {
+        "weak": (np.where(is_weak, life / 2, 99), is_weak),
+        "safe": (np.where(is_weak, 10 * life, 99), np.where(is_weak, np.nan, 1)),
+        "joined_ago": (18 + life / 10, watched),
+        "version": (life * np.where(watched > 18, 200, 5), watched // 18),
+    }
+    for name, (lives, values) in cases.items():
+        assert features_kept(lives, watched, **{name: values}) == [name]
+    copied = (np.tile(each, 3) for each in (20 * life, watched, rng.random(600)))
+    assert features_kept(next(copied), next(copied), noise=next(copied)) == ["noise"]
+
+
+@pytest.mark.filterwarnings("ignore::frametree.DataWarning")
+def test_with_no_censoring_only_a_copy_of_the_duration_is_left_out():
+    rng = np.random.default_rng(0)
+    life = rng.exponential(20, 300)
+    strength = life * rng.lognormal(0, 0.1, 300)
+    assert features_kept(life, np.inf, log_days=np.log(30 * life), x=strength) == ["x"]
+
+
+def test_a_horizon_that_one_row_reaches_serves_every_part_of_the_table(frame):
+    data = customers(400).with_columns(first_is(60))
+    data[0, "plan"] = None
+    options = {"duration": "months", "horizon": 50, "max_depth": 1}
+    folds = ft.cross_validate(frame(data), "left", folds=2, **options)
+    assert min(folds["test_concordance"]) > 0.55
+    assert len(ft.pruning_path(frame(data), "left", folds=2, **options)) == 2
+    assert "ross-validat" in ft.report(frame(data), "left", resamples=0, **options)
+    assert len(pl.DataFrame(ft.bins(frame(data), "left", **options)).filter(feature="plan")) == 3
+    assert len(ft.regrow(frame(data[1:]), fit(data, **options))) == 3
+    for refusing in (ft.cross_validate, ft.report, ft.bins):
+        with pytest.raises(ft.DataError, match="^horizon=50 is past the longest"):
+            refusing(frame(data[1:]), "left", **options)
 
 
 def test_a_duration_in_another_unit_is_not_read_as_missing():
@@ -265,6 +319,8 @@ def test_deviance_is_poissons_about_the_expected_events():
     measures = ft.evaluate(data, tree)
     assert measures["deviance"][0] == pytest.approx(deviance.mean(), rel=1e-5)
     assert measures["expected"][0] == pytest.approx(left.sum(), rel=1e-5)
+    unsplit = ft.evaluate(data, fit(data, max_depth=0))["deviance"][0]
+    assert measures["relative_deviance"][0] == pytest.approx(deviance.mean() / unsplit, rel=1e-5)
 
 
 def test_a_leaf_that_saw_no_event_is_judged_as_if_it_had_seen_half_of_one():
@@ -323,6 +379,8 @@ def test_rows_that_are_all_too_recent_can_still_be_compared(case):
     check_tree(refitted, recent)
     assert refitted["prediction"][0] == pytest.approx(tree["prediction"][0], abs=0.1)
     assert ft.compare(recent, tree)["p_value"].is_null().all()
+    one_plan = ft.rules(ft.refit(recent.filter(plan="yearly"), tree))
+    assert one_plan["hazard_ratio"].to_list() == [None, None, pytest.approx(1)]
 
 
 def test_rows_that_fit_no_branch_get_the_risk_of_their_hazard(case):
@@ -395,6 +453,8 @@ def test_timedeltas_are_days(tmp_path):
         ("time", 0.5, 0, 0.2),
         ("time", 100, 80, 100),
         ("time", 97, 80, 84.39),
+        ("time", 86, 0, 50),
+        ("weeks", 56, 0, 26),
     ],
 )
 def test_the_default_horizon_is_round_and_near_the_median(name, longest, first_event, horizon):
@@ -404,6 +464,89 @@ def test_the_default_horizon_is_round_and_near_the_median(name, longest, first_e
     assert model_of(tree)["options"]["horizon"] == pytest.approx(horizon)
 
 
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [
+        ("tenure_month", "within 12 months"),
+        ("first_year_days", "within 12 days"),
+        ("time_to_second_order", "by time_to_second_order = 12"),
+        ("days_or_weeks", "by days_or_weeks = 12"),
+    ],
+)
+def test_a_unit_is_read_only_from_a_name_that_is_clear(name, words):
+    assert words in ft.to_text(fit(customers(50).rename({"months": name}), duration=name))
+
+
+@pytest.mark.parametrize(("unit", "horizon"), [("hours", 8), ("minutes", 10), ("seconds", 10)])
+def test_short_timedeltas_are_written_in_a_unit_that_suits_them(frame, unit, horizon):
+    data = customers(300)
+    expected = fit(data, horizon=horizon, max_depth=0).row(0, named=True)
+    timed = data.with_columns(months=pl.duration(**{unit: pl.col("months").cast(int)}))
+    tree = fit(frame(timed), horizon=None, max_depth=0)
+    assert tree["prediction"][0] == pytest.approx(expected["prediction"])
+    assert f"within {horizon} {unit}." in ft.to_text(tree)
+    assert f"median {expected['median_duration']:g} {unit}" in ft.to_text(tree)
+    one = fit(frame(timed), horizon=dt.timedelta(**{unit: 1}), max_depth=0)
+    assert f"within 1 {unit[:-1]}." in ft.to_text(one)
+
+
+@pytest.mark.parametrize("horizon", [7, 12])  # as float32, 0.7 is a little less and 1.2 more
+def test_a_float32_duration_that_is_the_horizon_counts_as_such(frame, horizon):
+    data = customers(300).with_columns(pl.col("months").clip(0, horizon))
+    narrow = frame(data.with_columns((pl.col("months") / 10).cast(pl.Float32)))
+    tree = fit(narrow, horizon=horizon / 10, max_depth=0)
+    risk = 1 - curve(data).evaluate(horizon)
+    assert tree["prediction"][0] == pytest.approx(risk)
+    assert ft.evaluate(narrow, tree, by_node=True)["observed"][0] == pytest.approx(risk)
+
+
+def test_a_curve_that_is_exactly_a_half_has_reached_its_median():
+    for n in (2, 12, 28):
+        data = pl.DataFrame({"x": 0, "months": range(1, n + 1), "left": True})
+        assert fit(data, horizon=1)["median_duration"][0] == n / 2
+
+
+def test_a_split_with_just_two_events_has_the_log_rank_test():
+    data = pl.DataFrame({"x": [0] * 10 + [1] * 10, "months": range(1, 21)})
+    data = data.with_columns(left=pl.col("months") < 3)
+    expected = stats.logrank(censored(data[:10]), censored(data[10:])).pvalue
+    assert fit(data, first="x", max_depth=1)["p_value"][0] == pytest.approx(expected)
+
+
+def test_with_no_censoring_risks_are_compared_as_shares_are():
+    before, after = (customers(200, seed).with_columns(left=True) for seed in (0, 1))
+    after = after.with_columns(pl.col("months") + 2)
+    by_horizon = [(rows["months"] <= 12).value_counts().sort("months") for rows in (before, after)]
+    test = stats.chi2_contingency([each["count"] for each in by_horizon], correction=False)
+    change = ft.compare(after, fit(before, max_depth=0, groups=None, time=None))
+    assert change["p_value"][0] == pytest.approx(test.pvalue)
+
+
+def test_folds_share_out_the_events():
+    data = customers(400).with_columns(left=pl.int_range(400) % 20 == 0)
+    folds = ft.cross_validate(data, "left", duration="months", max_depth=0, time=None)
+    assert folds["test_events"].to_list() == [4] * 5
+
+
+@pytest.mark.parametrize(("rows", "untimed"), [(8, 4), (20, 5)])
+def test_four_rows_or_a_quarter_of_one_outcome_may_lack_a_duration(rows, untimed):
+    months = [None] * untimed + [12] * (2 * rows - untimed)
+    data = pl.DataFrame({"x": 0, "months": months, "left": [False] * rows + [True] * rows})
+    with pytest.warns(ft.DataWarning, match=f"Left out {untimed} rows"):
+        fit(data)
+    with pytest.raises(ft.DataError, match=f"missing in {untimed + 1} of the {rows} rows"):
+        fit(data.with_columns(pl.col("months").shift()))
+
+
+def test_durations_are_exact_up_to_their_limit_and_then_few():
+    months = np.random.default_rng(0).uniform(1, 30, 2**16 + 1)
+    data = pl.DataFrame({"x": 0, "months": months, "left": True})
+    tree = fit(data[:20], max_depth=0)
+    assert 2048 < len(ft.survival(data, tree)) <= 4096
+    twice = pl.concat([data[1:]] * 2)
+    assert ft.survival(twice, tree)["time"].to_list() == sorted(months[1:])
+
+
 def first_is(value):
     return pl.when(pl.int_range(pl.len()) == 0).then(value).otherwise("months").alias("months")
 
@@ -411,12 +554,13 @@ def first_is(value):
 @pytest.mark.parametrize(
     ("change", "options", "message"),
     [
-        (pl.col("left") + 1, {}, "R's coding of 1 and 2, make a column left == 2"),
+        (pl.col("left") + 1, {}, "R's coding of 1 and 2, replace it with left == 2"),
         (pl.col("left") * pl.col("calls"), {}, "must say whether the event happened"),
         (pl.col("plan").alias("left"), {}, "'left'.*'monthly'"),
         (pl.col("plan").cast(pl.Categorical).alias("left"), {}, "'left'.*'monthly'"),
         (pl.when(pl.col("left") == 1).then("months"), {}, "'months' is missing in .* no event"),
         (pl.when(pl.col("left") == 0).then("months"), {}, "would understate the risk"),
+        (pl.when(pl.col("left") == 1).then("left"), {}, "'left' says yes or is missing"),
         (pl.col("plan").alias("months"), {}, "'months' holds text values"),
         (first_is(-1), {}, "'months' holds -1"),
         (first_is(np.inf), {}, "'months' holds inf"),

@@ -18,7 +18,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from frametree.errors import DataError
 from frametree.runtime.primitives import Array
 from frametree.targets.cells import Response
 from frametree.targets.figures import Figures, Scored, Segments
@@ -62,7 +61,6 @@ class SurvivalSummary(MeanSummary):
 
     def grouped_figures(self, nodes: Figures, p_value: Array, group_by: GroupBy) -> dict[str, Any]:
         """A split's p-value is the log-rank test's, unless a test by units is more cautious."""
-        self._require_follow_up()
         mean_weight = nodes.weight[0] / nodes.n[0]
         lines = group_by(partial(_lines_of_rows, mean_weight))
         amounts = lines.amounts
@@ -81,7 +79,8 @@ class SurvivalSummary(MeanSummary):
                 log_rank[node] = log_rank_p(tables[node], branches, row_weight)
             children.setdefault(nodes.parent[node], []).append(node)
 
-        by_node = [self._figures_of(tables[node], tables[0]) for node in range(len(nodes))]
+        horizon = self.target.surveyed.rounded(self.target.horizon)
+        by_node = [self._figures_of(tables[node], tables[0], horizon) for node in range(len(nodes))]
         figures = {name: np.array([each[name] for each in by_node]) for name in by_node[0]}
         for name in ("events", "expected", "at_risk"):
             figures[name] *= mean_weight
@@ -96,24 +95,14 @@ class SurvivalSummary(MeanSummary):
             "p_value": np.maximum(log_rank, p_value) if has_units else log_rank,
         }
 
-    def _require_follow_up(self) -> None:
-        horizon = self.target.horizon
-        longest = self.target.baseline.end
-        if horizon > longest:
-            raise DataError(
-                f"horizon={horizon:g} is past the longest of {self.target.options.duration!r}, "
-                f"{longest:g}, so the rows say nothing of it. Give a shorter `horizon`."
-            )
-
-    def _figures_of(self, by_step: LifeTable, root: LifeTable) -> dict[str, float]:
+    def _figures_of(self, by_step: LifeTable, root: LifeTable, horizon: float) -> dict[str, float]:
         """A node's risk and other figures. Both tables are by step."""
         events = by_step.events.sum()
         expected = root.expected_in(by_step)
         hazard_ratio = float(hazard_ratios(events, np.array(expected)))
-        surveyed = self.target.surveyed
-        table = LifeTable(surveyed.time[by_step.time], by_step.events, by_step.exits)
+        table = LifeTable(self.target.surveyed.time[by_step.time], by_step.events, by_step.exits)
         follow_up = table.time[-1]
-        risk, size, at_risk = table.estimate_at(surveyed.rounded(self.target.horizon))
+        risk, size, at_risk = table.estimate_at(horizon)
         if not size:
             risk = self._projected(risk, follow_up, events, expected)
         return {

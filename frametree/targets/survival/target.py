@@ -15,13 +15,8 @@ from frametree.runtime.primitives import Array
 from frametree.targets.cells import Response
 from frametree.targets.figures import Scored
 from frametree.targets.seen import Scoring, Seen
-from frametree.targets.survival import columns
+from frametree.targets.survival import columns, hindsight
 from frametree.targets.survival.baseline import Baseline
-from frametree.targets.survival.hindsight import (
-    grows_with_duration,
-    is_filled_in_by_outcome,
-    starts_by_end,
-)
 from frametree.targets.survival.horizon import default_horizon, unit_named_by
 from frametree.targets.survival.life_table import LifeTable
 from frametree.targets.survival.lifetimes import Lifetimes
@@ -36,16 +31,16 @@ class _Survey(NamedTuple):
     """What a first look finds: the life table of all the rows, and the type of their durations.
 
     Attributes:
-        untimed: As `columns.count_untimed` gives it.
+        blanks: As `columns.count_blanks` gives it.
     """
 
     lifetimes: Lifetimes
     duration_type: ColumnType
-    untimed: Array
+    blanks: Array
 
     def merged(self, other: "_Survey") -> "_Survey":
         lifetimes = self.lifetimes.merged(other.lifetimes)
-        return self._replace(lifetimes=lifetimes, untimed=self.untimed + other.untimed)
+        return self._replace(lifetimes=lifetimes, blanks=self.blanks + other.blanks)
 
 
 @dataclass(frozen=True)
@@ -83,7 +78,7 @@ class Survival(Target):
         """Text that is yet to be read, as a number or as missing, is passed over."""
         events = columns.events_of(target)
         durations = columns.durations_of(auxiliary)
-        untimed = columns.count_untimed(events, durations)
+        blanks = columns.count_blanks(events, durations)
         events = events[rows]
         durations = durations[rows]
         if (is_unclear := np.isnan(events) | np.isnan(durations)).any():
@@ -91,7 +86,7 @@ class Survival(Target):
         columns.check_durations(auxiliary.name, durations)
         root = np.zeros(len(events), np.int64)
         lifetimes = Lifetimes(root, durations, events * weight, weight).summed()
-        return _Survey(lifetimes, auxiliary.type, untimed)
+        return _Survey(lifetimes, auxiliary.type, blanks)
 
     def checked(self, seen: Seen) -> Self:
         if unclear := [label for label in seen.labels if np.isnan(columns.event_of(label))]:
@@ -100,7 +95,8 @@ class Survival(Target):
         name = self.options.duration
         columns.check_duration_type(name, survey.duration_type)
         columns.check_reading(name, self.options.readings.get(name))
-        columns.check_untimed(name, survey.untimed)
+        columns.check_untimed(name, survey.blanks)
+        columns.check_unmarked(self.name, survey.blanks)
         whole = survey.lifetimes.tables()[0]
         has_timedeltas = survey.duration_type.name == "duration"
         suffix = unit_of(self.options.readings.get(name)).suffix  # as in "12 months"
@@ -134,6 +130,15 @@ class Survival(Target):
             )
         return default_horizon(whole, unit)
 
+    def check_whole_table(self) -> None:
+        """A fold that ends before the horizon is fitted, and its risks are projections."""
+        longest = self.baseline.end
+        if self.surveyed.rounded(self.horizon) > longest:
+            raise DataError(
+                f"horizon={self.horizon:.8g} is past the longest of {self.options.duration!r}, "
+                f"{longest:.8g}, so the rows say nothing of it. Give a shorter `horizon`."
+            )
+
     def for_refit_of(self, old: Target) -> Self:
         """New rows may not have been watched until the horizon."""
         assert isinstance(old, Survival)
@@ -153,16 +158,20 @@ class Survival(Target):
     ) -> dict[str, str]:
         durations = np.abs(sampled)
         is_event = ~np.signbit(sampled)
-        ordered = {name: values for name, values in columns.items() if name not in nominal}
+        steps = hindsight.steps_of(durations, is_event)
         duration = repr(self.options.duration)
         reasons = {}
-        for end, start in starts_by_end(ordered, durations, is_event).items():
-            reasons[end] = f"differs from {start!r} by {duration}, so it dates the exit"
         for name, values in columns.items():
-            if is_filled_in_by_outcome(values, is_event):
+            if hindsight.is_filled_in_by_outcome(values, is_event):
                 reasons[name] = f"is filled in or not according to {self.name!r}"
-            elif name in ordered and grows_with_duration(values, durations, is_event):
+            elif hindsight.restates_outcome(values, steps, is_event):
+                reasons[name] = f"gives {self.name!r} away, as if recorded when the watch ended"
+            elif name not in nominal and hindsight.grows_with_duration(values, steps, is_event):
                 reasons[name] = f"grows with {duration}, as if recorded when the watch ended"
+        passed_over = nominal | reasons.keys()
+        others = {name: values for name, values in columns.items() if name not in passed_over}
+        for end, start in hindsight.starts_by_end(others, durations, is_event).items():
+            reasons[end] = f"differs from {start!r} by {duration}, so it dates the exit"
         return reasons
 
     def unit_scores(self, sampled: Array) -> Array:
