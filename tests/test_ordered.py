@@ -67,7 +67,8 @@ def one_of_each(labels):
         ["Not at all satisfied", "Not very satisfied", "Fairly satisfied", "Extremely satisfied"],
         ["not too happy", "pretty happy", "very happy"],
         ["Poor", "Fair", "Good", "Very good", "Excellent"],
-        ["Never", "Rarely", "Sometimes", "Often", "Always"],
+        ["Poor", "Fair", "Average", "Good"],
+        ["Never", "Rarely", "Sometimes", "Often", "Frequently", "Always"],
         ["Low", "Medium", "High"],
         ["under 18", "18-24", "25-34", "100+"],
     ],
@@ -114,6 +115,12 @@ def test_bins_from_pandas_and_listed_numbers_are_ordered():
     tree = fit(stars, order=np.array([4, 3, 2, 1, np.nan]))
     assert listed(tree) == ["3", "2", "1", "9"]
     assert "in order: 3, 2, 1. Off that scale: 9." in ft.to_text(tree)
+
+
+def test_listed_numbers_name_the_texts_that_spell_them(frame):
+    tree = fit(frame(one_of_each(["10", "Don't know", "2", "1"])), order=[1, 2.0, 3, 10])
+    assert order_of(tree) == ["1", "2", "3", "10"]
+    assert listed(tree) == ["1", "2", "10", "Don't know"]
 
 
 def test_ways_to_have_no_order():

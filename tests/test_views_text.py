@@ -89,6 +89,11 @@ def test_one_leaf_says_why(y, options, advice):
     assert "No split was made" in text and advice in text
 
 
+def test_zero_has_no_sign():
+    tree = ft.fit_tree(pl.DataFrame({"x": [1, 2], "y": [-0.0, -0.0]}), "y", task="regression")
+    assert "mean 0" in ft.to_text(tree)
+
+
 def test_figures_keep_the_digits_that_matter():
     rare = pl.DataFrame({"x": [1, 1], "y": [False, True], "rows": [99_997, 3]})
     assert "False 99.9970%, True 0.0030%" in ft.to_text(ft.fit_cart(rare, "y", counts="rows"))

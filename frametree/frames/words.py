@@ -100,7 +100,7 @@ def all_of(names: Sequence[str]) -> str:
 def figure(value: float, spread: float = math.nan) -> str:
     """Four digits, and more where it takes them to show differences the size of `spread`."""
     if not value or not math.isfinite(value):
-        return f"{value:g}"
+        return f"{value:zg}"
     digits = _USUAL_DIGITS
     if spread > 0:
         # These reach the second digit of the spread.

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from frametree.errors import OptionError, listing
 from frametree.frames.text import Levels
-from frametree.frames.types import Label
+from frametree.frames.types import TEXT, Label, number_text
 from frametree.options import Options
 from frametree.prepare.profile import DataProfile
 from frametree.prepare.recognise.scales import scale_among
@@ -54,7 +54,8 @@ def _as_labels(roles: Roles, profile: DataProfile) -> list[Label]:
         if label is None and isinstance(point, str):
             (label,) = spelling.spelt([point])
         if label is None and isinstance(point, int | float) and math.isfinite(point):
-            label = point
+            typed = number_text(point)  # one "Don't know" makes a column of numbers text
+            label = typed if profile.target.type == TEXT else point
         if label is not None:
             points.append(label)
     is_a_fit = bool(roles.features)  # other rows with none of a tree's classes get another message
