@@ -137,6 +137,18 @@ def test_a_rollout_by_date_and_missing_values_are_strata():
     assert covers_zero(tree) and balanced_on(tree)[:2] == ["day", "score"]
 
 
+@pytest.mark.filterwarnings("ignore:.*Read as")
+@pytest.mark.parametrize("written", [float, "${:.2f}".format])
+def test_a_number_in_a_column_of_python_objects_is_balanced_on(written):
+    data = campaign().to_pandas()
+    data["price"] = data.pop("tier").map(BUYS) * 100 + data["w"]
+    as_objects = data.assign(price=data["price"].round(2).map(written).astype(object))
+    as_floats = data.assign(price=data["price"].round(2))
+    tree = ft.fit_tree(as_objects, "bought", **MAILED)
+    assert balanced_on(tree) == ["price"] and covers_zero(tree)
+    assert tree["prediction"][0] == ft.fit_tree(as_floats, "bought", **MAILED)["prediction"][0]
+
+
 def test_a_stratum_with_one_arm_is_left_out_and_counted(frame):
     data = campaign(chances=(0, 0.5, 1))
     silver = data.filter(tier="silver")

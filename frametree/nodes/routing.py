@@ -119,7 +119,8 @@ def conform(column: Column, feature: Feature, is_silent: bool = False) -> Column
         if not column.is_missing().all():
             raise _retyped(feature.name, feature.type, column.type)
         # A column with no values has whatever type its reader guessed.
-        return Column(column.name, feature.type, [np.full(len(column), NONE, np.int32)], labels=[])
+        codes = np.full(len(column), NONE, np.int32)
+        column = Column(column.name, feature.type, [codes], labels=[])
     if feature.split == "threshold":
         return column.to_values()
     if column.type.name in ("date", "datetime") and column.type != feature.type:
