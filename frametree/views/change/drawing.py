@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 from frametree.views.change.sentence import sentence
 from frametree.views.change.waterfall import ARROW, Step, Waterfall
 from frametree.views.drawing.canvas import DASHED, Canvas, figure_of
+from frametree.views.drawing.key import ColorKey
 from frametree.views.drawing.lettering import Block, block, height_of, width_of
 from frametree.views.drawing.side_chart import SideChart
 from frametree.views.palette import BLUE, INK, MUTED, PALE, VERMILION
@@ -15,7 +16,7 @@ from frametree.views.palette import BLUE, INK, MUTED, PALE, VERMILION
 _WIDEST_RULE = 300
 _GAP = 16  # between columns
 _PAD = 6  # above and below the text of a row
-_BAR, _SWATCH = 9, 8
+_BAR = 9
 _HEADER_HEIGHT = 32
 _UNDER_TITLE = 4
 
@@ -73,8 +74,11 @@ class ChangeDrawing:
         bottom = top + sum(map(_row_height, self.rows))
         footnote = " ".join([waterfall.rows, *waterfall.cautions])
         note = block(footnote, 9, self.width, most_lines=6, color=MUTED)
+        word = waterfall.measure.word
+        colors = [("mix: its share moved", BLUE), (f"rate: its {word} moved", VERMILION)]
+        key = ColorKey(colors, self.width)
         key_top = bottom + 8
-        note_top = key_top + 16
+        note_top = key_top + key.height
 
         canvas = Canvas(self.width, note_top + note.height, ax)
         title_bottom = canvas.write(0, 0, heading[:1], "left")
@@ -83,7 +87,7 @@ class ChangeDrawing:
         self._write_row(canvas, self.header, header_middle)
         self.chart.draw_grid(canvas, header_middle, top, bottom)
         self._draw_waterfall(canvas, self._write_rows(canvas, top))
-        self._draw_key(canvas, key_top)
+        key.draw(canvas, key_top)
         canvas.write(0, note_top, [note], "left")
         return figure_of(canvas.ax)
 
@@ -121,15 +125,6 @@ class ChangeDrawing:
             previous = middle
         canvas.line([after, after], [previous, last], INK, 0.7, zorder=3)
         canvas.line([before, after], [first, last], INK, 0, dot=8, zorder=4)
-
-    def _draw_key(self, canvas: Canvas, top: float) -> None:
-        word = self.waterfall.measure.word
-        left = 0.0
-        for color, text in ((BLUE, "mix: its share moved"), (VERMILION, f"rate: its {word} moved")):
-            label = block(text, 9, color=MUTED)
-            canvas.bar(left, top + 2, _SWATCH, _SWATCH, color)
-            canvas.write(left + _SWATCH + 4, top, [label], "left")
-            left += _SWATCH + 4 + label.width + _GAP
 
 
 def _row_height(cells: Sequence[Cell]) -> float:
