@@ -59,6 +59,11 @@ def thinned(segment, share, after=False):
     return lambda data, rng: data.filter(is_safe | pl.Series(rng.random(len(data)) < share))
 
 
+def from_none(data, rng):
+    """There are no events before."""
+    return data.with_columns(rate=pl.col("rate") * pl.col("after"))
+
+
 def dated(data, rng):
     """Add columns that restate the period, and a shock to each day's rate."""
     day = rng.integers(0, 28, len(data)) + 28 * data["after"].to_numpy()
@@ -85,6 +90,7 @@ PLANTINGS = {
     "rate, a number's tail": ([LARGE], [scaled(LARGE, 0.6)]),
     "rate, a tenth of rows before": ([TWO], [scaled(TWO, 0.3)], 0.9),
     "rate, beside a date": ([TWO], [dated, scaled(TWO, 0.5)]),
+    "rate, from none": ([TWO], [scaled(~TWO, 0), from_none]),
     "mix, beside a date": ([PRO], [dated, thinned(PRO, 0.4)]),
     "mix, a number's tail": ([LARGE], [raised(LARGE, -0.2), thinned(LARGE, 0.3)]),
     "mix, one level": ([PRO], [thinned(PRO, 0.4)]),
@@ -155,6 +161,8 @@ def unchanged_tables(rng):
     yield "a long tail", data.with_columns(y=rng.lognormal(5 * rate, 1.5)), {}
     yield "an idle shift in mix", with_outcome(thinned(SOCIAL, 0.1)(data, rng), rng), {}
     yield "a fifth less everywhere", with_outcome(scaled(pl.lit(True), 0.8)(data, rng), rng), {}
+    tripled = scaled(pl.lit(True), 3)(data.with_columns(rate=rate / 10), rng)
+    yield "three times as much everywhere", with_outcome(tripled, rng), {}
 
     size = rng.lognormal(0, 1, ROWS)
     yield "weights", with_outcome(data, rng).with_columns(w=size), {"weights": "w"}
@@ -166,6 +174,10 @@ def unchanged_tables(rng):
     customers = visits(rng, ROWS // 20).with_row_index("customer_id")
     customers = customers.with_columns(rate=pl.col("rate") * rng.uniform(0.2, 1.2, len(customers)))
     yield "twenty rows a customer", with_outcome(pl.concat([customers] * 20), rng), {}
+    shops = visits(rng, 200).with_row_index("shop_id")
+    shops = pl.concat([shops.with_columns(after=after) for after in (False, True)])
+    sales = pl.col("basket") * (1 + 0.2 * pl.col("after")) * rng.lognormal(0, 0.05, len(shops))
+    yield "the same shops, a fifth up", shops.with_columns(y=sales), {}
     yield "a date, and daily shocks", with_outcome(dated(data, rng), rng), {}
 
 

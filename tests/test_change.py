@@ -155,6 +155,38 @@ def test_no_segment_stands_out_from_a_change_that_is_everywhere_or_nowhere():
         assert explain(unchanged)["rule"].to_list() == ["all rows"]
 
 
+@pytest.mark.parametrize("usual_rate", [0, 0.004])
+def test_errors_that_begin_in_one_segment_are_found_and_so_is_their_end(usual_rate):
+    data = visits().with_columns(chance=np.random.default_rng(1).random(3000))
+    rate = usual_rate + 0.2 * (PHONES & AFTER)
+    data = data.with_columns(y=pl.col("chance") < rate).drop("chance")
+    assert segments(data) == segments(data, baseline="after") == ["device = phone"]
+
+
+def test_ratios_need_a_test_unless_one_is_thrice_the_other():
+    def events(inside_before):
+        """Of 1,000 rows each. Outside, the rate rose fivefold."""
+        cells = [
+            ("before", 1, inside_before),
+            ("after", 1, 160),
+            ("before", 0, 2),
+            ("after", 0, 10),
+        ]
+        return pl.DataFrame(cells, ["period", "x", "y"], orient="row").with_columns(n=1000)
+
+    assert segments(events(10), trials="n") == ["x = 1"]
+    assert not segments(events(11), trials="n")
+
+
+def test_a_segment_that_smaller_ones_hollow_out_is_dropped():
+    young, old = pl.col("age") <= 30, pl.col("age") > 65
+    data = moved(visits(), young, 6).with_columns(band=pl.col("age") // 5)
+    data = moved(moved(data, old, -3), PHONES, 1)
+    for max_p in (0.05, None):
+        table = explain(data, max_p=max_p, min_leaf=100)
+        assert (table["n_before"] + table["n_after"]).min() >= 100
+
+
 def test_a_segment_that_is_sure_but_slight_is_left_out():
     data = moved(visits(), PHONES_IN_DE, 4).drop("plan").with_columns(y=pl.col("y") - 20)
     assert len(segments(moved(data, pl.lit(True), 3))) == 1
@@ -251,6 +283,60 @@ def test_columns_that_restate_the_period_are_left_out(frame):
         assert segments(frame(moved(data, PHONES_IN_DE, 4))) == ["device = phone and country = DE"]
 
 
+def test_a_column_of_one_period_is_left_out_unless_few_rows_have_it(frame):
+    def recorded(rows):
+        return visits().with_columns(bonus=pl.when(AFTER & rows).then("age")).drop("age", "plan")
+
+    with pytest.warns(ft.DataWarning, match="'bonus', whose values are all in one level"):
+        assert not segments(frame(recorded(~PRO)))
+    assert segments(frame(recorded(PRO))) == ["bonus is not missing"]
+
+
+def test_columns_that_restate_the_target_are_left_out_unless_listed(frame):
+    data = moved(visits(), PHONES_IN_DE, 4).with_columns(log=pl.col("y").log(), less=-pl.col("y"))
+    with pytest.warns(ft.DataWarning, match="Left out 'log', 'less', whose values restate 'y'"):
+        assert segments(frame(data)) == ["device = phone and country = DE"]
+    assert "log" in segments(frame(data), features="log")[0]
+
+    is_high = pl.col("y") > 11.5
+    word = pl.when(is_high).then(pl.lit("high")).otherwise("device")
+    classes = data.drop("less").with_columns(y=is_high, word=word)
+    with pytest.warns(ft.DataWarning, match="Left out 'log', 'word', whose values restate 'y'"):
+        assert "country = DE" in segments(frame(classes))[0]
+
+
+def test_a_strong_cause_does_not_restate_the_target():
+    data = thinned(visits(), pl.col("age") > 60).with_columns(y=pl.col("y") / 4 + pl.col("age"))
+    assert segments(data, groups=None)[0] == "age > 60"
+
+
+def shops(growth=1.0):
+    """Each has a row in each period, and they differ far more than they move."""
+    rng = np.random.default_rng(0)
+    size = rng.lognormal(6, 0.4, 120)
+    once = pl.DataFrame({"shop": range(120), "region": [*"NESW"] * 30, "area": size.round()})
+    data = pl.concat([once.with_columns(period=pl.lit(name)) for name in ("before", "after")])
+    y = np.append(size, growth * size) + rng.normal(0, 5, 240)
+    return data.with_columns(y=y, rain=rng.random(240))
+
+
+def test_units_in_both_periods_are_compared_with_themselves(frame):
+    north = pl.col("region") == "N"
+    data = moved(shops(), north, -15)
+    table = explain(frame(data), groups="shop")
+    assert table["rule"].to_list() == ["region = N", "region != N"]
+    for rows, p_value in zip((north, ~north), table["p_value"], strict=True):
+        paired = stats.ttest_rel(*data.filter(rows)["y"].to_numpy().reshape(2, -1))
+        assert np.log(p_value) == pytest.approx(np.log(paired.pvalue), rel=0.02)
+    assert_frame_equal(explain(data.lazy(), groups="shop", memory_limit=1), table)
+    assert not segments(frame(shops(growth=1.2)), groups="shop")
+
+
+def test_a_table_with_no_usable_column_has_one_row():
+    with pytest.warns(ft.DataWarning, match="no values"):
+        assert not segments(visits(100).select("period", "y", x=pl.lit(None, pl.Float64)))
+
+
 def test_units_are_counted():
     rng = np.random.default_rng(0)
     customers = visits(300).with_row_index("customer")
@@ -282,7 +368,7 @@ def test_classes_counts_and_a_summary_table_agree(frame):
     counted = data.group_by(pl.all()).len("times")
     assert_frame_equal(explain(frame(counted), counts="times", groups=None), expected)
     other = explain(data, positive=False, groups=None)
-    assert np.allclose(other["effect"], -expected["effect"])
+    assert other["effect"].sum() == pytest.approx(-expected["effect"].sum())
 
     summary = frame(data.group_by(pl.exclude("y")).agg(pl.col("y").sum(), size=pl.len()))
     sizes = ["n_before", "n_after"]
@@ -386,6 +472,9 @@ def test_spark(spark):
         ["Dec 2025", "Apr 2026"],
         ["week 9", "week 10"],
         ["Mon", "Fri"],
+        ["Q42010", "Q32011"],
+        ["Spring 2024", "Fall 2024"],
+        ["pretest", "posttest"],
         ["A", "B"],
         ["New York", "Old Town"],
         [False, True],

@@ -19,12 +19,17 @@ _WEEKDAYS = (
     "monday mon, tuesday tue tues, wednesday wed, thursday thu thur thurs, friday fri, "
     "saturday sat, sunday sun"
 )
+_SEASONS = "spring, summer, autumn fall"  # a year has winter at both ends
 _RELATIVE = (
-    "before pre prior previous prev last old past earlier yesterday baseline control, during, "
-    "after post current this new now later latest today treatment, next"
+    "before pre prior previous prev last old past earlier yesterday baseline start pretest "
+    "control untreated budget, "
+    "during midline, "
+    "after post current this new now later latest today endline end posttest "
+    "treatment treated actual, "
+    "next"
 )
 _YEAR = re.compile(
-    r"(?<!\d)(?:19|20)(\d\d)(?!\d)"
+    r"(?:(?<!\d)|(?<=q\d))(?:19|20)(\d\d)(?!\d)"  # 2025, Q42025
     r"|(?:fy ?|'|(?<=[a-z]{3})-|(?<=[qh]\d) |(?<=\dq))(\d\d)(?!\d)"  # FY25, Dec-25, Q4 25, 4Q25
 )
 _PIECE = re.compile(r"q[1-4](?!\d)|[1-4]q\b|\d{1,18}|[^\W\d_]+")
@@ -39,7 +44,7 @@ class _Place(NamedTuple):
 
 _PLACES = {
     word: _Place(scale, position)
-    for scale in (_MONTHS, _QUARTERS, _WEEKDAYS, _RELATIVE)
+    for scale in (_MONTHS, _QUARTERS, _SEASONS, _WEEKDAYS, _RELATIVE)
     for position, synonyms in enumerate(scale.split(","))
     for word in synonyms.split()
 }

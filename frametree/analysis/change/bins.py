@@ -25,7 +25,7 @@ from frametree.prepare.sample import scrambled
 from frametree.runtime.primitives import Array
 from frametree.runtime.workers import Workers
 
-_MOST_BINS = 256  # of a column that is cut
+MOST_BINS = 256  # of a column that is cut
 _SAMPLED_VALUES = 4096
 _LOW_HASH = np.uint64(2**64 // 16)  # among many distinct values, the sample lies under this
 _SLOT_BITS = 16  # a table that finds keys' bins has 2 to this power slots
@@ -117,7 +117,7 @@ def _sampled(keys: Array) -> Array:
 
 def _cuts(plan: Plan, position: int, keys: Array) -> list[Branch]:
     """A round cut in each gap between some evenly spaced ones of a feature's sorted keys."""
-    spaced = keys[np.linspace(0, len(keys) - 1, min(len(keys), _MOST_BINS)).round().astype(int)]
+    spaced = keys[np.linspace(0, len(keys) - 1, min(len(keys), MOST_BINS)).round().astype(int)]
     gaps = np.column_stack([spaced[:-1], spaced[1:]])
     thresholds, texts = cuts_in_gaps(plan, np.full(len(gaps), position), gaps)
     feature = plan.model.features[position]

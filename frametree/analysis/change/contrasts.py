@@ -5,14 +5,18 @@ shape (..., sides, sums), and every result has shape (...).
 
 - **Rate.** Did the value change more inside than outside? This is a Wald test of the difference in
   differences. If the target is never negative, the changes must differ as ratios too, so that a
-  fall of a tenth everywhere does not single out the highest values.
+  fall of a tenth everywhere does not single out the highest values. Ratios that are far apart need
+  no test, which would have no power where the value began from about 0, as that of errors does.
 - **Mix.** Did the share change, and is the value unlike that outside? The weaker of the two tests
   counts, as in the joint test of mediation (MacKinnon and others, 2002).
 
 Means have the robust variances of White (1980), which suit any weights.
 """
 
+import math
+from collections.abc import Callable
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -29,8 +33,22 @@ _UNWEIGHTED = [0, 0, 1, 0, 1, 2]  # where each is among 1, y and y², if w is 1
 
 _FEWEST_ROWS = 5  # of a cell whose change is tested
 _PRIOR_ROWS = 2  # our own: a cell's variance is pulled to that of all the rows, by so many rows
+_FAR_APART = 3  # our own: one ratio is so many times the other
 _TRACE = 1e-6  # of a row
 _ROUNDING = 1e-12  # of a mean square: a smaller variance is not believed
+
+
+class Metric(NamedTuple):
+    """What the test of a rate knows of the target, beyond its cells.
+
+    Attributes:
+        zero: Where a value of 0 lies, as cells are about the lowest; or None if some are negative.
+        most_variance: The most that one row's variance is taken to be. Where the same units are on
+            both sides, how they differ from each other is no noise in a change.
+    """
+
+    zero: float | None = None
+    most_variance: float = math.inf
 
 
 def row_sums(
@@ -111,13 +129,12 @@ class Contrast:
 
     Attributes:
         cells: Shape (2, ..., sides, sums): inside, and then outside.
-        zero: Where a value of 0 lies, as cells are about the lowest; or None if some are negative.
     """
 
-    def __init__(self, inside: Array, total: Array, zero: float | None) -> None:
+    def __init__(self, inside: Array, total: Array, metric: Metric) -> None:
         self.cells = np.stack([inside, total - inside])
         self.total = total
-        self.zero = zero
+        self.metric = metric
         self.values = mean(self.cells)
         self.shares = inside[..., W] / np.maximum(total[:, W], np.finfo(float).tiny)
 
@@ -129,7 +146,7 @@ class Contrast:
     def fit(self, kind: int) -> Array:
         """What best finds the edges of the rows that moved: least squares, or the share alone."""
         if kind == RATE:
-            return evidence_of(self._rate_t(self._variance_of_all / self._sizes))
+            return evidence_of(self._rate_t_of_rows(self._variance_of_all / self._sizes))
         return evidence_of(self.share_z)
 
     def effect(self, kind: int) -> Array:
@@ -158,7 +175,8 @@ class Contrast:
     @property
     def _variance_of_all(self) -> float:
         """Of one row, about the mean of its side."""
-        return float(squares_about_mean(self.total).sum() / self.total[:, W2].sum())
+        variance = float(squares_about_mean(self.total).sum() / self.total[:, W2].sum())
+        return min(variance, self.metric.most_variance)
 
     @np.errstate(all="ignore")
     def rate_z(self) -> Array:
@@ -169,25 +187,38 @@ class Contrast:
         of_cell = squares_about_mean(cells) / cells[..., W2]
         of_both_sides = squares_about_mean(both_sides) / both_sides[..., W2]
         prior = _PRIOR_ROWS * self._variance_of_all / self._sizes
-        variances = (np.maximum(of_cell, of_both_sides) + prior) / self._sizes
+        of_row = np.minimum(np.maximum(of_cell, of_both_sides), self.metric.most_variance)
+        variances = (of_row + prior) / self._sizes
 
         satterthwaite_dof = _over_cells(variances) ** 2 / _over_cells(variances**2 / self._sizes)
-        z = as_normal(self._rate_t(variances), satterthwaite_dof)
+        z = as_normal(self._rate_t_of_rows(variances), satterthwaite_dof)
         has_rows = (cells[..., N] >= _FEWEST_ROWS).all(axis=(0, -1))
         return np.where(has_rows, np.nan_to_num(z), 0)
 
+    def _rate_t_of_rows(self, variances: Array) -> Array:
+        """`rate_t`, if the four cells' means are independent and have these variances."""
+        return self.rate_t(lambda slopes: _over_cells(variances * slopes**2))
+
     @np.errstate(all="ignore")
-    def _rate_t(self, variances: Array) -> Array:
-        """The Wald statistic, given the variances of the four cells' means."""
+    def rate_t(self, variance_of: Callable[[Array], Array]) -> Array:
+        """The Wald statistic of a move in rate.
+
+        `variance_of` gives that of a difference in differences, with each cell's mean multiplied by
+        a slope.
+        """
         inside, outside = change_in(self.values)
-        t: Array = (inside - outside) / np.sqrt(_over_cells(variances))
-        if self.zero is None:
+        t: Array = (inside - outside) / np.sqrt(variance_of(np.ones(1)))
+        if self.metric.zero is None:
             return t
         # The ratios are equal if the cross products are. The delta method gives the variance.
-        values = self.values - self.zero
+        values = self.values - self.metric.zero
         opposite = values[::-1, ..., ::-1]
         products = values[0] * opposite[0]
-        return _weaker(t, change_in(products) / np.sqrt(_over_cells(variances * opposite**2)))
+        of_ratios = change_in(products) / np.sqrt(variance_of(opposite))
+        larger = np.where(t > 0, products[..., AFTER], products[..., BEFORE])
+        smaller = np.where(t > 0, products[..., BEFORE], products[..., AFTER])
+        rounding = _ROUNDING * (values**2).max(axis=(0, -1))
+        return np.where(larger + rounding >= _FAR_APART * smaller, t, _weaker(t, of_ratios))
 
     @cached_property
     @np.errstate(all="ignore")
@@ -225,12 +256,9 @@ class Contrast:
     @np.errstate(all="ignore")
     def gap_z(self) -> Array:
         cells = self.cells
-        of_side = (
-            squares_about_mean(self.total) / self.total[:, W2]
-        )  # a floor, and true if there is no gap
-        variances = (
-            np.maximum(squares_about_mean(cells), of_side * cells[..., W2]) / cells[..., W] ** 2
-        )
+        of_side = squares_about_mean(self.total) / self.total[:, W2]
+        least_squares = of_side * cells[..., W2]  # which are true if there is no gap
+        variances = np.maximum(squares_about_mean(cells), least_squares) / cells[..., W] ** 2
         weights = self.side_weights()
         variance = np.where(weights > 0, weights**2 * variances.sum(axis=0), 0).sum(axis=-1)
         return np.nan_to_num(self.gap() / np.sqrt(variance))

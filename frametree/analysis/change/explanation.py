@@ -8,14 +8,10 @@ from typing import Any
 import numpy as np
 
 from frametree.analysis.change.bins import Bins, Box, bins_of
-from frametree.analysis.change.contrasts import WY, N, W
+from frametree.analysis.change.contrasts import WY, Metric, N, W
 from frametree.analysis.change.measuring import measured
 from frametree.analysis.change.rules import Rule, rules_of
-from frametree.analysis.change.screening import (
-    columns_to_search,
-    is_summary_table,
-    notes_on_restating,
-)
+from frametree.analysis.change.screening import columns_to_search, is_summary_table
 from frametree.analysis.change.search import Limits
 from frametree.analysis.change.segments import boxes_behind_change
 from frametree.analysis.change.sides import Sides, on_two_sides
@@ -97,10 +93,10 @@ def explained(
     with nullcontext(SERIAL) if source.kind == "spark" else Workers() as workers:
         coding = _coding(rows, target, sides, replace(options, exclude=excluded), workers)
         tallies = Tallies(rows, coding, options.memory_limit, workers)
-        total = tallies.total()
+        (total,) = tallies.by_segment([])
         _require_both_sides(total, coding)
         (by_bin,) = tallies.by_bin([()], ())
-        columns = columns_to_search(coding.columns, by_bin)
+        columns, column_notes = columns_to_search(coding, by_bin)
         tallies = _by_events_if_summary(tallies, list(columns), total, options.memory_limit)
         limits = _limits(tallies.coding, columns)
         boxes = boxes_behind_change(tallies, limits, total, _most_segments(options) - 1)
@@ -109,9 +105,8 @@ def explained(
         root, overall, segments = measured(tallies, boxes, names_units, confidence)
 
     plan = coding.plan
-    restating = [bins.feature.name for k, bins in enumerate(coding.columns) if k not in columns]
     outlying = [note for note in plan.model.notes if note.kind == "outlying"]
-    warnings = (*plan.warnings, *outlying, *side_notes, *notes_on_restating(restating, by))
+    warnings = (*plan.warnings, *outlying, *side_notes, *column_notes)
     source.warn(*plan.header_notes, *warnings)
     order = _largest_first(segments)
     return Change(
@@ -135,13 +130,14 @@ def _refuse_two_roles(source: Source, by: str, target: Any, options: Options) ->
 
 def _coding(rows: Source, target: Any, sides: Sides, options: Options, workers: Workers) -> Coding:
     plan, profile = _planned(rows, target, options, workers)
+    named = set(rows.select(options.features, "feature"))
     root = blank_root(plan.model)
     _require_one_figure(root)
     is_a_rate = bool(plan.target.classes or plan.target.weighed_by)
     lowest = 0.0 if is_a_rate else float(profile.ranges[plan.target.name].low)
     return Coding(
         root=root,
-        roles=tree_roles(rows, root, {}, units=True),
+        roles=replace(tree_roles(rows, root, {}, units=True), named_by_user=named),
         plan=plan,
         sides=sides,
         columns=bins_of(rows, plan, workers),
@@ -210,7 +206,7 @@ def _limits(coding: Coding, columns: dict[int, Bins]) -> Limits:
         least_evidence=_least_evidence(options.max_p),
         least_rows=options.min_leaf,
         most_conditions=_MOST_CONDITIONS if options.max_depth is None else options.max_depth,
-        zero=-coding.lowest if coding.lowest >= 0 else None,
+        metric=Metric(zero=-coding.lowest if coding.lowest >= 0 else None),
         has_units=bool(unit_columns(units)),
         unit_column=next(of_units, None),
     )

@@ -55,16 +55,21 @@ def measured(
 
     counted = recount(rows, tree, coding.roles, ())
     segments = figures(counted)
+    overall = figures(counted.collapse(counted.depth == 1, "max_depth"))
+    if coding.roles.options.groups:  # `compare` would not see that both sides have the same units
+        overall["p_value"] = np.array([_p_by_units(tallies, (), ())])
+        p_values = [_p_by_units(tallies, box, boxes[:k]) for k, box in enumerate([*boxes, ()])]
+        segments["p_value"] = np.array(p_values)
     if any(names_units):
         by_rows = figures(recount(rows, tree, _without_groups(coding.roles), ()))
         counts_rows = [*names_units, False]
         segments = {name: np.where(counts_rows, by_rows[name], segments[name]) for name in segments}
-
-    overall = figures(counted.collapse(counted.depth == 1, "max_depth"))
-    if coding.roles.options.groups:  # `compare` would not see that both sides have the same units
-        by_unit = tallies.by_unit((), (), ())
-        overall["p_value"] = np.array([max(units.p_of_change() for units in by_unit)])
     return Measured(counted.take(np.zeros(1, int)), overall, segments)
+
+
+def _p_by_units(tallies: Tallies, box: Box, earlier: Sequence[Box]) -> float:
+    """The p-value of one segment's change, by whichever kind of unit leaves it least sure."""
+    return float(np.max([units.p_of_change() for units in tallies.by_unit((), box, earlier)]))
 
 
 def _without_groups(roles: Roles) -> Roles:

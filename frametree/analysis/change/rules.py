@@ -108,16 +108,18 @@ def _simplified(
     filled: Sequence[frozenset[int]],
 ) -> tuple[_BinsByColumn, list[_BinsByColumn]]:
     """The box with those exceptions that amount to one condition; and the others, shortened."""
-    box = dict(box)
-    remaining = []
-    for exception in exceptions:
+    remaining: list[_BinsByColumn] = []
+    for position, exception in enumerate(exceptions):
         beyond = {k: bins for k, bins in exception.items() if not box.get(k, filled[k]) <= bins}
+        if any(box.get(k, filled[k]).isdisjoint(bins) for k, bins in beyond.items()):
+            continue
         if len(beyond) == 1:
             ((column, bins),) = beyond.items()
             narrowed = box.get(column, filled[column]) - bins
             if not columns[column].cuts or _is_a_range(narrowed, filled[column], columns[column]):
-                box[column] = narrowed
-                continue
+                # A narrower box may shorten the exceptions that were passed over.
+                others = remaining + exceptions[position + 1 :]
+                return _simplified(box | {column: narrowed}, others, columns, filled)
         remaining.append(beyond)
     return box, remaining
 

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from frametree.analysis.change.bins import Bins, Box
-from frametree.analysis.change.contrasts import KINDS, Contrast, N
+from frametree.analysis.change.contrasts import KINDS, Contrast, Metric, N
 from frametree.analysis.change.splits import Splits
 from frametree.analysis.change.tallies import Tallies
 from frametree.runtime.primitives import Array
@@ -29,7 +29,6 @@ class Limits:
     Attributes:
         columns: Those that may have conditions, by position.
         least_evidence: For a box, and for each of its conditions, after their costs.
-        zero: As in a `Contrast`.
         unit_column: The position of the column that names the units, if any.
         width: How many boxes of each kind the beam holds.
         look_ahead: How many conditions a box may take on trust, while it grows.
@@ -39,7 +38,7 @@ class Limits:
     least_evidence: float
     least_rows: float
     most_conditions: int
-    zero: float | None
+    metric: Metric
     has_units: bool
     unit_column: int | None
     width: int = 4
@@ -131,8 +130,8 @@ class Search:
         limits = self._limits
         kind = parent.kind
         (by_bin,) = self._tallied([parent.box])
-        splits = Splits(kind, by_bin, limits.columns, limits.zero)
-        against_all = Contrast(splits.cells, self.total, limits.zero)
+        splits = Splits(kind, by_bin, limits.columns, limits.metric)
+        against_all = Contrast(splits.cells, self.total, limits.metric)
         evidence = against_all.evidence(kind)
         costs = splits.cost + sum(parent.costs)
         is_significant = evidence - costs >= limits.least_evidence
@@ -188,10 +187,12 @@ class Search:
 
     def _evidence_by_units(self, kind: int, box: Box, given: Box) -> float:
         """A box that names units is about those very units, so its rows count."""
+        zero = self._limits.metric.zero
         by_unit = self._tallies.by_unit(box, self._within + given, self._excluded)
+        evidence = [units.evidence(kind, zero) for units in by_unit]
         if any(condition.column == self._limits.unit_column for condition in box):
-            by_unit = by_unit[1:]  # which leaves the periods of `time`, if any
-        return min((units.evidence(kind) for units in by_unit), default=np.inf)
+            evidence[0] = float(by_unit[0].contrast(zero).evidence(kind))  # the groups come first
+        return min(evidence)
 
 
 def _rank(candidate: Candidate) -> tuple[bool, float]:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from frametree.analysis.change.bins import Bins, Condition
-from frametree.analysis.change.contrasts import RATE, Contrast, N
+from frametree.analysis.change.contrasts import RATE, Contrast, Metric, N
 from frametree.runtime.primitives import Array
 from frametree.runtime.stretches import offsets
 
@@ -36,16 +36,16 @@ class Splits:
     """
 
     def __init__(
-        self, kind: int, by_bin: Sequence[Array], columns: Mapping[int, Bins], zero: float | None
+        self, kind: int, by_bin: Sequence[Array], columns: Mapping[int, Bins], metric: Metric
     ) -> None:
         self._kind = kind
-        self._zero = zero
+        self._metric = metric
         self._by_bin = by_bin
         self.total = by_bin[0].sum(axis=0)
         self._orders = [
             order
             for column, bins in columns.items()
-            for order in _orders(kind, column, bins, by_bin[column], zero)
+            for order in _orders(kind, column, bins, by_bin[column], metric)
         ]
         sizes = np.array([len(order.costs) for order in self._orders], int)
         self._starts = offsets(sizes)
@@ -59,7 +59,7 @@ class Splits:
     def evidence(self) -> Array:
         """That each condition makes a difference within the box. Its negation has the same."""
         firsts = self.cells[: self._starts[-1]]
-        return np.tile(Contrast(firsts, self.total, self._zero).evidence(self._kind), 2)
+        return np.tile(Contrast(firsts, self.total, self._metric).evidence(self._kind), 2)
 
     def fewest_rows(self) -> Array:
         """The rows that pass each condition, or that fail it if those are fewer."""
@@ -76,16 +76,14 @@ class Splits:
         return Condition(order.column, bins)
 
 
-def _orders(
-    kind: int, column: int, bins: Bins, cells: Array, zero: float | None
-) -> Iterator[_Order]:
+def _orders(kind: int, column: int, bins: Bins, cells: Array, metric: Metric) -> Iterator[_Order]:
     has_rows = cells[..., N].sum(axis=1) > 0
     if has_rows.sum() < 2:
         return
     if bins.is_ordered:
         yield from _orders_of_cuts(column, bins, has_rows)
     else:
-        yield from _orders_of_levels(kind, column, cells, np.flatnonzero(has_rows), zero)
+        yield from _orders_of_levels(kind, column, cells, np.flatnonzero(has_rows), metric)
 
 
 def _orders_of_cuts(column: int, bins: Bins, has_rows: Array) -> Iterator[_Order]:
@@ -103,7 +101,7 @@ def _orders_of_cuts(column: int, bins: Bins, has_rows: Array) -> Iterator[_Order
 
 
 def _orders_of_levels(
-    kind: int, column: int, cells: Array, levels: Array, zero: float | None
+    kind: int, column: int, cells: Array, levels: Array, metric: Metric
 ) -> Iterator[_Order]:
     """The levels by how surely each moved, in each way that it can: up to half of them.
 
@@ -117,7 +115,7 @@ def _orders_of_levels(
     sizes = np.arange(1, min(len(levels) // 2, _MOST_LISTED_LEVELS) + 1)
     log_sets = -np.log(len(levels) + 1) - special.betaln(len(levels) - sizes + 1, sizes + 1)
     costs = log_sets + sizes * np.log(2)
-    contrast = Contrast(cells[levels], cells.sum(axis=0), zero)
+    contrast = Contrast(cells[levels], cells.sum(axis=0), metric)
     if kind == RATE:
         z = contrast.rate_z()
         scores = [z, -z]

@@ -33,6 +33,7 @@ T = TypeVar("T")
 _MOST_BLOCK_ROWS = 2**16
 _MOST_BLOCK_BINS = 2**21  # rows times columns
 _BLOCKS_A_THREAD = 4  # whose tallies are held before they are merged
+_SAMPLED_ROWS = 2**15
 _BYTES_A_BIN, _OTHER_BYTES_A_ROW = 4, 64
 _INSTANTS_A_PERIOD = INSTANTS // (FEWEST_PERIODS * PERIODS_JOINED)  # which makes 56 periods
 
@@ -153,12 +154,17 @@ class Tallies:
         )
         return total
 
-    def total(self) -> Array:
-        """The cells of all the rows, of shape (sides, sums)."""
+    def by_segment(self, boxes: Sequence[Box]) -> Array:
+        """Shape (boxes + 1, sides, sums). A row goes to its first box, or else last."""
+        bin_counts = self._bin_counts
 
         def tally(block: Block) -> Array:
-            cells = np.zeros((2, SUMS))
-            cells[block.side] = in_full(np.ones(len(block.sums)) @ block.sums)
+            cells = np.zeros((len(boxes) + 1, 2, SUMS))
+            is_free = np.ones(len(block.sums), bool)
+            for position, box in enumerate([*boxes, ()]):
+                is_taken = is_free & _inside(block, box, bin_counts)
+                cells[position, block.side] = in_full(is_taken @ block.sums)
+                is_free &= ~is_taken
             return cells
 
         return self.reduce(tally, np.add)
@@ -187,7 +193,7 @@ class Tallies:
         if new:
             tallies: Array = self.reduce(tally, operator.add)
             for key, cells in zip(new, tallies, strict=True):
-                self._by_bin[key] = np.split(cells, starts[1:-1])
+                self._by_bin[key] = np.split(cells, starts[1:])[:-1]
         return [self._by_bin[key] for key in keys]
 
     def by_unit(self, box: Box, within: Box, excluded: Sequence[Box]) -> list[UnitSums]:
@@ -214,6 +220,17 @@ class Tallies:
             return rows
 
         return self.reduce(tally, np.add)
+
+    def bins_of_some_groups(self) -> Array:
+        """Shape (1 + columns, rows). The key of the group and the bins, for some groups' rows."""
+        one_in = 1 + self.coding.plan.rows // _SAMPLED_ROWS
+
+        def tally(block: Block) -> Array:
+            keys = block.units[0]
+            is_drawn = (keys % one_in == 0) & (keys < UNNAMED)  # keys are hashes
+            return np.vstack([keys[is_drawn], block.bins[:, is_drawn]])
+
+        return self.reduce(tally, lambda first, second: np.hstack([first, second]))
 
     def cell_numbers(self, columns: Sequence[int]) -> list[Array]:
         """For each side, a number for each row's combination of bins in these columns."""

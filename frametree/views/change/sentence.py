@@ -15,7 +15,7 @@ _LEAST_REASON = 0.25  # of the larger of a step's two effects, for the other to 
 def sentence(waterfall: Waterfall) -> str:
     if len(waterfall.steps) == 1:
         return f"{_overall(waterfall)}; no segment stands out from the rest."
-    clauses = [_clause(waterfall, step) for step in _leading(waterfall.steps)]
+    clauses = [_clause(waterfall, step) for step in _leading(waterfall)]
     return f"{_overall(waterfall)}: {'; '.join(clauses)}."
 
 
@@ -30,16 +30,21 @@ def _overall(waterfall: Waterfall) -> str:
     return f"The {name} {verb} from {before} ({first}) to {after} ({second}){doubt}"
 
 
-def _leading(steps: list[Step]) -> list[Step]:
-    """One or two steps, "all other rows" last. The mix of the rest only mirrors the segments'."""
+def _leading(waterfall: Waterfall) -> list[Step]:
+    """The largest step in the direction of the change, and maybe one more. The rest comes last."""
 
     def size(step: Step) -> float:
-        return abs(step.effect if step.number else step.rate)
+        """The mix of the rest only mirrors the segments', so it is news only if it is the most."""
+        is_most = abs(step.effect) >= max(abs(other.effect) for other in waterfall.steps)
+        return abs(step.effect if step.number or is_most else step.rate)
 
-    first, second, *_ = sorted(steps, key=size, reverse=True)
-    is_worth_naming = size(second) >= _LEAST_SECOND_STEP * size(first) or not first.number
+    steps = waterfall.steps
+    first = max(steps, key=lambda step: (step.effect * waterfall.total > 0, abs(step.effect)))
+    others = [step for step in steps if step is not first]
+    second = max(others, key=size)
+    is_worth_naming = size(second) >= _LEAST_SECOND_STEP * abs(first.effect) or not first.number
     leading = [first, second] if is_worth_naming else [first]
-    return sorted(leading, key=lambda step: not step.rule.branches)
+    return sorted(leading, key=lambda step: (not step.rule.branches, -abs(step.effect)))
 
 
 def _clause(waterfall: Waterfall, step: Step) -> str:
@@ -54,14 +59,15 @@ def _clause(waterfall: Waterfall, step: Step) -> str:
 
 
 def _reasons(waterfall: Waterfall, step: Step) -> str:
-    """The larger of a step's two effects, and the other if it matters too."""
+    """The larger of a step's two effects, and the other unless it is slight or may be chance."""
     is_mostly_mix = abs(step.mix) > abs(step.rate)
     reasons = [_move_in_value(waterfall, step), _move_in_share(waterfall, step, is_mostly_mix)]
     main, other = reasons[::-1] if is_mostly_mix else reasons
     smaller, larger = sorted([abs(step.mix), abs(step.rate)])
     if not larger:
         return ""
-    if smaller < _LEAST_REASON * larger:
+    may_be_chance = is_mostly_mix and not step.p_value <= _SIGNIFICANCE
+    if smaller < _LEAST_REASON * larger or may_be_chance:
         return f", as {main}"
     return f", as {main}, {'and' if step.mix * step.rate > 0 else 'though'} {other}"
 
