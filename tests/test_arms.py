@@ -425,6 +425,25 @@ def test_unfit_options_are_refused(options, message):
         fitted(rows(100), **options)
 
 
+def test_a_cost_that_no_rate_could_repay_is_refused():
+    with pytest.raises(ft.OptionError, match="Divide each cost by what one event is worth"):
+        fitted(rows(100), "bought", costs={"call": 1})
+    tree = fitted(rows(100), "bought", costs={"call": np.float32(0.07), "mail": 0.01})
+    assert "a cost of 7 points for call and 1 point for mail" in ft.to_text(tree)
+
+
+def test_a_report_ranks_no_segments_if_all_keep_the_control():
+    page = ft.report(rows(), "y", **OPTIONS, costs={"call": 9, "mail": 9}, resamples=0)
+    assert len(page.tree) > 1 and "joint" not in page
+
+
+def test_rows_that_all_followed_the_tree_cannot_judge_it():
+    tree = fitted(rows())
+    new = rows(seed=1)
+    followed = new.filter(ft.predict(new, tree) == new["arm"])
+    assert ft.evaluate(followed, tree)["value", "gap"].row(0) == (None, None)
+
+
 def test_an_arm_with_a_quote_survives_csv_and_the_report_lists_its_cost():
     arms = ["none", '9" pizza', '12" pizza']
     data = pl.DataFrame({"x": 0, "arm": arms * 20, "y": np.arange(60) % 3 + np.arange(60) / 60})

@@ -33,7 +33,9 @@ class BestArmMeasures(EffectMeasures):
         followed = choice.of_chosen(worths, nodes.value)
         gaps = followed - worths[:, single_arm]
         is_known = ~np.isnan(gaps)
-        if not is_known.any():
+        departs = (nodes.value != single_arm) & (tally.weight > 0)
+        # A gap of 0 would be false, if every segment that departs from the single arm is unknown.
+        if not is_known.any() or (departs.any() and not is_known[departs].any()):
             return dict.fromkeys(_POLICY_MEASURES, np.nan)
         shares = tally.weight[is_known] / tally.weight[is_known].sum()
         gap = shares @ gaps[is_known]

@@ -6,6 +6,7 @@ from typing import Self
 
 from frametree.errors import DataError, OptionError, listing
 from frametree.frames.types import ColumnType, Label
+from frametree.targets.arms import choice
 from frametree.targets.arms.measures import BestArmMeasures
 from frametree.targets.arms.summary import BestArmSummary, ClassBestArmSummary
 from frametree.targets.arms.wording import BestArmWording, ClassBestArmWording
@@ -61,6 +62,16 @@ class ClassBestArm(BestArm, ClassEffect):
     """Arms are compared on their rate of `positive`."""
 
     parts = Parts(EffectScores, ClassBestArmSummary, BestArmMeasures, ClassBestArmWording)
+
+    def _with_arms(self, seen: Seen) -> Self:
+        target = super()._with_arms(seen)
+        costs = choice.arm_costs(target)
+        if costs.max() - costs.min() >= 1:
+            raise OptionError(
+                f"`costs` are in the target's units, and no arm can add {costs.max():g} to a rate. "
+                "Divide each cost by what one event is worth: 2 against a sale of 100 is 0.02."
+            )
+        return target
 
 
 def _refuse_two_spellings(treatment: str, arms: Sequence[Label]) -> None:

@@ -203,7 +203,8 @@ class BestArmWording(EffectWording):
 
 class ClassBestArmWording(BestArmWording, ClassEffectWording):
     def _cost_text(self, cost: float) -> str:
-        return f"{100 * cost:.12g} {'point' if cost == 0.01 else 'points'}"
+        points = f"{100 * cost:.6g}"
+        return f"{points} {'point' if points == '1' else 'points'}"
 
     def _value_text(self, value: float) -> str:
         return f"{value:.2%}"

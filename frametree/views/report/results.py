@@ -120,9 +120,9 @@ def slopes(about: Subject) -> Any:
 
 
 def extremes(about: Subject) -> dict[str, Any]:
-    """The first and the last segment of the table."""
+    """The first and the last segment of the table, unless all have the same figure."""
     ranked = [segment for segment in about.findings.segments if not math.isnan(segment.own.value)]
-    if len(ranked) < 2:
+    if len({segment.own.value for segment in ranked}) < 2:
         return {}
     return {
         "highest": _extreme(about, ranked, "highest", "higher", 1),
