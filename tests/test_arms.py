@@ -244,6 +244,19 @@ def test_arms_that_tie_go_to_the_control():
     assert ft.rules(fitted(data)).select("prediction", "is_clear").row(0) == ("none", False)
 
 
+def test_the_best_arm_is_the_same_in_any_unit():
+    data = rows(300)
+    tiny = data.with_columns(pl.col("y") * 1e-12)
+    assert fitted(tiny)["prediction"].equals(fitted(data)["prediction"])
+
+
+def test_the_r_loss_of_one_leaf_is_the_variance_within_the_arms():
+    data = rows(300)
+    residuals = data.select(pl.col("y") - pl.col("y").mean().over("arm"))["y"]
+    r_loss = ft.evaluate(data, fitted(data, max_depth=0))["r_loss"][0]
+    assert r_loss == pytest.approx((residuals**2).mean())
+
+
 def test_costs_turn_two_arms_into_a_choice_and_keep_their_splits():
     data = rows().filter(pl.col("arm") != "mail")
     effects, choices = fitted(data), fitted(data, costs={"call": 0.5})

@@ -133,6 +133,21 @@ def test_shifts_in_mix():
     assert paradox["rate_effect"].max() < 0 < paradox["effect"].sum()
 
 
+def test_a_level_that_shifts_the_mix_is_found_among_idle_and_steady_ones():
+    sizes = {"before": [200, 200, 50, 400, 20, 130], "after": [200, 200, 130, 20, 320, 130]}
+    store = np.concatenate([np.repeat([*"abcdef"], n) for n in sizes.values()])
+    y = 9 * (store == "a") - 9 * (store == "b") + 3 * (store == "c") + np.tile([-1.0, 1.0], 1000)
+    data = pl.DataFrame({"period": np.repeat([*sizes], 1000), "store": store, "y": y})
+    assert segments(data, groups=None) == ["store = c"]
+
+
+@pytest.mark.parametrize("size", [4, 5])
+def test_a_move_in_rate_takes_five_rows_a_period(size):
+    data = visits(200).select("period", "y", x=pl.int_range(pl.len()).over("period") < size)
+    data = moved(data.with_columns(pl.col("y") - 20), pl.col("x"), 20)
+    assert len(segments(data, min_leaf=1)) == (size == 5)
+
+
 def test_a_move_in_rate_within_a_shift_in_mix():
     data = moved(thinned(visits(6000), PRO), PRO & PHONES, -1.5)
     assert set(segments(data)) == {
@@ -151,7 +166,8 @@ def test_no_segment_stands_out_from_a_change_that_is_everywhere_or_nowhere():
     halved = data.with_columns(y=pl.col("y") * pl.when(AFTER).then(0.5).otherwise(1))
     idle_shift = thinned(data, pl.col("country") == "US", 10)
     constant = data.with_columns(y=2.5)
-    for unchanged in (data, halved, moved(data, pl.lit(True), 5), idle_shift, constant):
+    tiny = halved.with_columns(pl.col("y") * 1e-15)
+    for unchanged in (data, halved, tiny, moved(data, pl.lit(True), 5), idle_shift, constant):
         assert explain(unchanged)["rule"].to_list() == ["all rows"]
 
 
@@ -179,12 +195,18 @@ def test_ratios_need_a_test_unless_one_is_thrice_the_other():
 
 
 def test_a_segment_that_smaller_ones_hollow_out_is_dropped():
-    young, old = pl.col("age") <= 30, pl.col("age") > 65
-    data = moved(visits(), young, 6).with_columns(band=pl.col("age") // 5)
-    data = moved(moved(data, old, -3), PHONES, 1)
-    for max_p in (0.05, None):
-        table = explain(data, max_p=max_p, min_leaf=100)
-        assert (table["n_before"] + table["n_after"]).min() >= 100
+    row = pl.int_range(pl.len())
+    data = visits(4000).select(
+        "period",
+        y=pl.col("y") - 20,
+        wide=row < 1000,
+        left=(row < 495) | row.is_between(1000, 1200),
+        right=row.is_between(505, 999) | (row > 3800),
+    )
+    data = moved(data, pl.col("wide"), 10)
+    data = moved(moved(data, pl.col("left") & ~pl.col("wide"), 4), row > 3800, -4)
+    table = explain(data)
+    assert (table["n_before"] + table["n_after"]).min() > 10
 
 
 def test_a_segment_that_is_sure_but_slight_is_left_out():
@@ -243,6 +265,14 @@ def test_the_test_of_a_rate_is_robust_to_weights_and_to_units(options):
         p_value = model.fit(cov_type="HC0").pvalues.iloc[-1]
     least = least_max_p(data, features="x", **{"groups": None} | options)
     assert np.log(least) == pytest.approx(np.log(2 * p_value), rel=0.1)
+
+
+def test_the_events_of_a_summary_table_have_poissons_variance():
+    events = np.array([400, 520, 400, 400])
+    cells = {"period": ["before", "after"] * 2, "x": [True, True, False, False], "y": events}
+    least = least_max_p(pl.DataFrame(cells).with_columns(years=1000), exposure="years")
+    z = np.log(520 / 400) / np.sqrt((1 / events).sum())
+    assert np.log(least) == pytest.approx(np.log(4 * stats.norm.sf(z)), rel=0.15)
 
 
 def test_the_correction_counts_columns_and_levels():
@@ -330,6 +360,22 @@ def test_units_in_both_periods_are_compared_with_themselves(frame):
         assert np.log(p_value) == pytest.approx(np.log(paired.pvalue), rel=0.02)
     assert_frame_equal(explain(data.lazy(), groups="shop", memory_limit=1), table)
     assert not segments(frame(shops(growth=1.2)), groups="shop")
+
+
+def test_units_that_are_not_paired_never_make_a_change_surer():
+    shop = np.arange(200) // 2
+    data = pl.DataFrame({"period": shop >= 50, "shop": shop % 99, "x": 0})
+    data = data.with_columns(y=np.tile([-1.0, 1.0], 100) + 0.25 * (shop >= 50))
+    by_rows = stats.ttest_ind(data["y"][:100], data["y"][100:]).pvalue
+    assert explain(data, groups="shop")["p_value"][0] == pytest.approx(by_rows, rel=0.05)
+
+
+def test_three_units_are_too_few_to_show_a_shift_in_mix():
+    rng = np.random.default_rng(0)
+    data = visits().select("period", shop=np.arange(3000) // 30).with_columns(x=pl.col("shop") < 3)
+    data = thinned(data.with_columns(y=rng.normal(5 * data["x"].to_numpy())), pl.col("x"), 10)
+    assert segments(data, groups=None, features="x")
+    assert not segments(data, groups="shop", max_p=0.01)
 
 
 def test_a_table_with_no_usable_column_has_one_row():

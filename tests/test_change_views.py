@@ -76,6 +76,34 @@ def test_the_bars_lead_from_the_value_before_to_the_value_after():
         left += bar.get_width()
 
 
+def test_the_axis_spans_the_rates_and_a_small_move_in_share_gets_a_decimal():
+    (axes,) = ft.plot_change(DROP, "y", **OPTIONS).axes
+    assert {"20%", "25%"} <= {text.get_text() for text in axes.texts}
+    data = counted(a=[(400, 1000), (200, 1040)], b=[(600, 3000), (600, 2960)])
+    assert "25.0% → 26.0%" in words_of(ft.report(data, "y", **OPTIONS))
+
+
+@pytest.mark.parametrize(
+    ("step", "words"), [(0.0312, "1,000.000 (t = 0) to 1,000.031 "), (312.5, "to 1,312 ")]
+)
+def test_values_have_the_digits_that_show_the_change(step, words):
+    data = pl.DataFrame({"t": [0, 0, 1, 1], "x": 0, "y": [999.0, 1001.0, 999 + step, 1001 + step]})
+    assert words in words_of(ft.report(data, "y", by="t"))
+
+
+def test_the_sentence_names_a_step_in_the_direction_of_the_change():
+    """The two largest are against it."""
+    data = counted(
+        a=[(700, 1000), (100, 1000)],
+        b=[(4400, 5000), (3850, 5000)],
+        c=[(100, 600), (600, 600)],
+        d=[(2000, 4000), (2450, 4000)],
+        e=[(15000, 29400), (15400, 29400)],
+    )
+    words = words_of(ft.report(data, "y", **OPTIONS))
+    assert re.search(r"rose [^:]*: rows where group = a took off [^;]*; [^;]* = c added", words)
+
+
 def test_the_page_has_the_table_and_keeps_text_as_text(tmp_path):
     data = DROP.with_columns(pl.col("group").replace("a", "<b>&é"))
     labels = {"group": "<i>Team", "month": "Month", "y": "Won"}

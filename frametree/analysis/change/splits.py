@@ -11,12 +11,13 @@ from typing import NamedTuple
 import numpy as np
 
 from frametree.analysis.change.bins import Bins, Condition
-from frametree.analysis.change.contrasts import RATE, Contrast, Metric, N
+from frametree.analysis.change.contrasts import RATE, Contrast, Metric, N, change_in, mean
 from frametree.runtime.primitives import Array
 from frametree.runtime.stretches import offsets
 
 _MOST_INDEPENDENT_CUTS = 40  # our own: neighbouring cuts test nearly the same rows
 _MOST_LISTED_LEVELS = 500
+_LEAST_OWN_PART = 0.5  # our own: of a set's effect, to be found in its levels one by one
 
 
 class _Order(NamedTuple):
@@ -123,5 +124,37 @@ def _orders_of_levels(
         share_z = contrast.share_z
         gap_z = contrast.gap_z()
         scores = [np.minimum(a * share_z, b * gap_z) for a in (1, -1) for b in (1, -1)]
+    effects_of = _moves_in_rate if kind == RATE else _mix_effects
     for score in scores:
-        yield _Order(column, levels[np.argsort(-score.round(9), kind="stable")], costs)
+        order = np.argsort(-score.round(9), kind="stable")
+        together, one_by_one = effects_of(contrast, order[: len(sizes)])
+        # A set is not offered if its effect comes of which levels were put in it.
+        is_made_up = one_by_one * np.sign(together) < _LEAST_OWN_PART * np.abs(together)
+        yield _Order(column, levels[order], np.where(is_made_up, np.inf, costs))
+
+
+@np.errstate(all="ignore")
+def _moves_in_rate(levels: Contrast, order: Array) -> tuple[Array, Array]:
+    """How much more than all rows the first level moved, the first two, and so on.
+
+    That is given for them together, and then level by level. These differ where the mix of the
+    levels shifted.
+    """
+    cells, _ = levels.cells
+    together = change_in(mean(cells[order].cumsum(axis=0))) - change_in(mean(levels.total))
+    changes = change_in(mean(cells))
+    shares = np.where(np.isnan(changes), 0, levels.shares.mean(axis=1))
+    parts = shares * np.nan_to_num(changes)
+    return together, parts[order].cumsum() / shares[order].cumsum() - parts.sum() / shares.sum()
+
+
+def _mix_effects(levels: Contrast, order: Array) -> tuple[Array, Array]:
+    """Those of the first level, of the first two, and so on: together, and level by level.
+
+    These differ where one level brings the change in share, and another the gap in value.
+    """
+    shares = levels.shares[order].mean(axis=1)
+    shifts = change_in(levels.shares[order])
+    above_average = levels.gap()[order] * (1 - shares)
+    together = shifts.cumsum() * (shares * above_average).cumsum() / shares.cumsum()
+    return together, (shifts * above_average).cumsum()
