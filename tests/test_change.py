@@ -371,11 +371,12 @@ def test_units_that_are_not_paired_never_make_a_change_surer():
 
 
 def test_three_units_are_too_few_to_show_a_shift_in_mix():
-    rng = np.random.default_rng(0)
-    data = visits().select("period", shop=np.arange(3000) // 30).with_columns(x=pl.col("shop") < 3)
-    data = thinned(data.with_columns(y=rng.normal(5 * data["x"].to_numpy())), pl.col("x"), 10)
+    row = np.arange(3000)
+    data = pl.DataFrame({"period": np.where(row % 2, "after", "before"), "shop": row // 30})
+    y = np.random.default_rng(0).normal(5 * (row < 90))
+    data = thinned(data.with_columns(x=row < 90, y=y), pl.col("x"), 10)
     assert segments(data, groups=None, features="x")
-    assert not segments(data, groups="shop", max_p=0.01)
+    assert not segments(data, groups="shop", max_p=0.3)
 
 
 def test_a_table_with_no_usable_column_has_one_row():
