@@ -244,6 +244,19 @@ def test_arms_that_tie_go_to_the_control():
     assert ft.rules(fitted(data)).select("prediction", "is_clear").row(0) == ("none", False)
 
 
+def test_the_best_arm_is_the_same_in_any_unit():
+    data = rows(300)
+    tiny = data.with_columns(pl.col("y") * 1e-12)
+    assert fitted(tiny)["prediction"].equals(fitted(data)["prediction"])
+
+
+def test_the_r_loss_of_one_leaf_is_the_variance_within_the_arms():
+    data = rows(300)
+    residuals = data.select(pl.col("y") - pl.col("y").mean().over("arm"))["y"]
+    r_loss = ft.evaluate(data, fitted(data, max_depth=0))["r_loss"][0]
+    assert r_loss == pytest.approx((residuals**2).mean())
+
+
 def test_costs_turn_two_arms_into_a_choice_and_keep_their_splits():
     data = rows().filter(pl.col("arm") != "mail")
     effects, choices = fitted(data), fitted(data, costs={"call": 0.5})
@@ -423,6 +436,25 @@ def test_ten_arms_are_drawn_and_eleven_refused():
 def test_unfit_options_are_refused(options, message):
     with pytest.raises(ft.OptionError, match=message):
         fitted(rows(100), **options)
+
+
+def test_a_cost_that_no_rate_could_repay_is_refused():
+    with pytest.raises(ft.OptionError, match="Divide each cost by what one event is worth"):
+        fitted(rows(100), "bought", costs={"call": 1})
+    tree = fitted(rows(100), "bought", costs={"call": np.float32(0.07), "mail": 0.01})
+    assert "a cost of 7 points for call and 1 point for mail" in ft.to_text(tree)
+
+
+def test_a_report_ranks_no_segments_if_all_keep_the_control():
+    page = ft.report(rows(), "y", **OPTIONS, costs={"call": 9, "mail": 9}, resamples=0)
+    assert len(page.tree) > 1 and "joint" not in page
+
+
+def test_rows_that_all_followed_the_tree_cannot_judge_it():
+    tree = fitted(rows())
+    new = rows(seed=1)
+    followed = new.filter(ft.predict(new, tree) == new["arm"])
+    assert ft.evaluate(followed, tree)["value", "gap"].row(0) == (None, None)
 
 
 def test_an_arm_with_a_quote_survives_csv_and_the_report_lists_its_cost():

@@ -11,12 +11,13 @@ from typing import NamedTuple
 import numpy as np
 
 from frametree.analysis.change.bins import Bins, Condition
-from frametree.analysis.change.contrasts import RATE, Contrast, N
+from frametree.analysis.change.contrasts import RATE, Contrast, Metric, N, change_in, mean
 from frametree.runtime.primitives import Array
 from frametree.runtime.stretches import offsets
 
 _MOST_INDEPENDENT_CUTS = 40  # our own: neighbouring cuts test nearly the same rows
 _MOST_LISTED_LEVELS = 500
+_LEAST_OWN_PART = 0.5  # our own: of a set's effect, to be found in its levels one by one
 
 
 class _Order(NamedTuple):
@@ -36,16 +37,16 @@ class Splits:
     """
 
     def __init__(
-        self, kind: int, by_bin: Sequence[Array], columns: Mapping[int, Bins], zero: float | None
+        self, kind: int, by_bin: Sequence[Array], columns: Mapping[int, Bins], metric: Metric
     ) -> None:
         self._kind = kind
-        self._zero = zero
+        self._metric = metric
         self._by_bin = by_bin
         self.total = by_bin[0].sum(axis=0)
         self._orders = [
             order
             for column, bins in columns.items()
-            for order in _orders(kind, column, bins, by_bin[column], zero)
+            for order in _orders(kind, column, bins, by_bin[column], metric)
         ]
         sizes = np.array([len(order.costs) for order in self._orders], int)
         self._starts = offsets(sizes)
@@ -59,7 +60,7 @@ class Splits:
     def evidence(self) -> Array:
         """That each condition makes a difference within the box. Its negation has the same."""
         firsts = self.cells[: self._starts[-1]]
-        return np.tile(Contrast(firsts, self.total, self._zero).evidence(self._kind), 2)
+        return np.tile(Contrast(firsts, self.total, self._metric).evidence(self._kind), 2)
 
     def fewest_rows(self) -> Array:
         """The rows that pass each condition, or that fail it if those are fewer."""
@@ -76,16 +77,14 @@ class Splits:
         return Condition(order.column, bins)
 
 
-def _orders(
-    kind: int, column: int, bins: Bins, cells: Array, zero: float | None
-) -> Iterator[_Order]:
+def _orders(kind: int, column: int, bins: Bins, cells: Array, metric: Metric) -> Iterator[_Order]:
     has_rows = cells[..., N].sum(axis=1) > 0
     if has_rows.sum() < 2:
         return
     if bins.is_ordered:
         yield from _orders_of_cuts(column, bins, has_rows)
     else:
-        yield from _orders_of_levels(kind, column, cells, np.flatnonzero(has_rows), zero)
+        yield from _orders_of_levels(kind, column, cells, np.flatnonzero(has_rows), metric)
 
 
 def _orders_of_cuts(column: int, bins: Bins, has_rows: Array) -> Iterator[_Order]:
@@ -103,7 +102,7 @@ def _orders_of_cuts(column: int, bins: Bins, has_rows: Array) -> Iterator[_Order
 
 
 def _orders_of_levels(
-    kind: int, column: int, cells: Array, levels: Array, zero: float | None
+    kind: int, column: int, cells: Array, levels: Array, metric: Metric
 ) -> Iterator[_Order]:
     """The levels by how surely each moved, in each way that it can: up to half of them.
 
@@ -117,7 +116,7 @@ def _orders_of_levels(
     sizes = np.arange(1, min(len(levels) // 2, _MOST_LISTED_LEVELS) + 1)
     log_sets = -np.log(len(levels) + 1) - special.betaln(len(levels) - sizes + 1, sizes + 1)
     costs = log_sets + sizes * np.log(2)
-    contrast = Contrast(cells[levels], cells.sum(axis=0), zero)
+    contrast = Contrast(cells[levels], cells.sum(axis=0), metric)
     if kind == RATE:
         z = contrast.rate_z()
         scores = [z, -z]
@@ -125,5 +124,37 @@ def _orders_of_levels(
         share_z = contrast.share_z
         gap_z = contrast.gap_z()
         scores = [np.minimum(a * share_z, b * gap_z) for a in (1, -1) for b in (1, -1)]
+    effects_of = _moves_in_rate if kind == RATE else _mix_effects
     for score in scores:
-        yield _Order(column, levels[np.argsort(-score.round(9), kind="stable")], costs)
+        order = np.argsort(-score.round(9), kind="stable")
+        together, one_by_one = effects_of(contrast, order[: len(sizes)])
+        # A set is not offered if its effect comes of which levels were put in it.
+        is_made_up = one_by_one * np.sign(together) < _LEAST_OWN_PART * np.abs(together)
+        yield _Order(column, levels[order], np.where(is_made_up, np.inf, costs))
+
+
+@np.errstate(all="ignore")
+def _moves_in_rate(levels: Contrast, order: Array) -> tuple[Array, Array]:
+    """How much more than all rows the first level moved, the first two, and so on.
+
+    That is given for them together, and then level by level. These differ where the mix of the
+    levels shifted.
+    """
+    cells, _ = levels.cells
+    together = change_in(mean(cells[order].cumsum(axis=0))) - change_in(mean(levels.total))
+    changes = change_in(mean(cells))
+    shares = np.where(np.isnan(changes), 0, levels.shares.mean(axis=1))
+    parts = shares * np.nan_to_num(changes)
+    return together, parts[order].cumsum() / shares[order].cumsum() - parts.sum() / shares.sum()
+
+
+def _mix_effects(levels: Contrast, order: Array) -> tuple[Array, Array]:
+    """Those of the first level, of the first two, and so on: together, and level by level.
+
+    These differ where one level brings the change in share, and another the gap in value.
+    """
+    shares = levels.shares[order].mean(axis=1)
+    shifts = change_in(levels.shares[order])
+    above_average = levels.gap()[order] * (1 - shares)
+    together = shifts.cumsum() * (shares * above_average).cumsum() / shares.cumsum()
+    return together, (shifts * above_average).cumsum()
