@@ -340,6 +340,12 @@ def test_a_strong_cause_does_not_restate_the_target():
     assert segments(data, groups=None)[0] == "age > 60"
 
 
+def test_a_new_version_that_always_fails_is_the_cause(frame):
+    version = pl.when(AFTER & (pl.int_range(pl.len()) % 10 == 0)).then(5).otherwise(4)
+    data = visits().with_columns(version=version, y=version == 5)
+    assert segments(frame(data)) == ["version > 4"]
+
+
 def shops(growth=1.0):
     """Each has a row in each period, and they differ far more than they move."""
     rng = np.random.default_rng(0)

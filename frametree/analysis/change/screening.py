@@ -42,7 +42,7 @@ def columns_to_search(
             reason = f"whose values are all in one level of {by!r}"
         elif _restates_side(bins, cells):
             reason = f"whose values in the two levels of {by!r} hardly overlap"
-        elif name not in coding.roles.named_by_user and restates_target(bins, cells.sum(axis=1)):
+        elif name not in coding.roles.named_by_user and restates_target(bins, cells):
             reason = f"whose values restate {target.name!r}"
         else:
             columns[position] = bins
@@ -93,9 +93,9 @@ def _tells_the_value(bins: Bins, cells: Array) -> bool:
     """Whether the target just rises or falls with a column, as it does with its own logarithm.
 
     From bin to bin, its mean then moves by more than its spread within them. Fewer bins must be the
-    narrower, as each holds a single value. `cells` has shape (bins, sums).
+    narrower, as each holds a single value. `cells` has shape (bins, sides, sums).
     """
-    cells = _filled(cells[: bins.missing])
+    cells = _filled(cells[: bins.missing].sum(axis=1))
     if not bins.is_ordered or len(cells) <= _FEWEST_STEPS:
         return False
     spreads = np.sqrt(squares_about_mean(cells) / cells[:, W2]) * MOST_BINS / len(cells)
@@ -105,7 +105,15 @@ def _tells_the_value(bins: Bins, cells: Array) -> bool:
 
 
 def _tells_the_class(bins: Bins, cells: Array) -> bool:
-    """Whether one condition on a column all but tells the class, as a delay tells who was late."""
+    """Whether a column tells the class on each side, as a delay tells who was late.
+
+    One that does so on just one side is a cause, such as a new version that always fails.
+    """
+    return all(_parts_the_classes(bins, of_side) for of_side in cells.swapaxes(0, 1))
+
+
+def _parts_the_classes(bins: Bins, cells: Array) -> bool:
+    """Whether one condition on a column all but does. `cells` has shape (bins, sums)."""
     cells = _filled(cells)
     if not bins.is_ordered:
         if cells[:, N].sum() < _LEAST_ROWS_A_LEVEL * len(cells):
