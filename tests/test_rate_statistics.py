@@ -5,6 +5,7 @@ rate's variance is the sandwich estimate, and the dispersion is that over the mo
 """
 
 import numpy as np
+import polars as pl
 import pytest
 from known_tree import (
     EACH_WEIGHTING,
@@ -110,7 +111,8 @@ def test_the_node_table_has_deviances_and_robust_errors(frame, amounts, changes,
         if changes is steady:
             return {"gain": gain, "p_value": stats.chi2.sf(statistic, added)}
         dispersion = sum(part.dispersion * part.exposure for part in parts) / whole.exposure
-        p_value = stats.f.sf(statistic / added / dispersion, added, len(rows) - len(parts))
+        error_dof = sum(part.size - 1 for part in parts)
+        p_value = stats.f.sf(statistic / added / dispersion, added, error_dof)
         return {"gain": gain, "p_value": p_value}
 
     case = fitted(kind, frame, amounts, changes)
@@ -148,6 +150,20 @@ def test_an_even_design_gets_the_f_test_of_quasi_likelihood(frame, kind):
 
     variance = pooled.pearson_chi2 / pooled.df_resid * FAMILIES[kind].variance(root["prediction"])
     assert root["sd"] == pytest.approx(np.sqrt(variance / 40))
+
+
+def test_the_plain_test_holds_its_level_when_a_few_rows_have_most_of_the_exposure():
+    """Each of 500 sites is a sample of 20 rows, in which `x` does nothing."""
+    rng = np.random.default_rng(0)
+    site, x = np.arange(10_000) // 20, np.arange(10_000) % 2
+    years = 1000 * rng.lognormal(0, 2, 10_000)
+    claims = rng.poisson(0.05 * years * rng.gamma(8, 1 / 8, 10_000)) + 1
+    data = pl.DataFrame({"site": site, "x": x, "years": years, "claims": claims})
+    options = {"categorical": "multiway", "max_p": None, "adjust": False, "engine": "groupby"}
+    tree = ft.fit_tree(data, "claims", exposure="years", nominal="site", first="site", **options)
+    p_values = tree.filter(pl.col("split_feature") == "x")["p_value"]
+    assert len(p_values) > 450
+    assert 0.02 < (p_values < 0.05).mean() < 0.08
 
 
 @EACH_KIND

@@ -64,11 +64,14 @@ class RateSummary(Summary):
         )
 
     def p_values(self, nodes: Figures, rank: Array) -> Array:
-        """The analysis of deviance: by chi-square, or by F where rows are overdispersed."""
+        """The analysis of deviance: by chi-square, or by F where rows are overdispersed.
+
+        The dispersion rests on each branch's effective rows, which uneven exposures make few.
+        """
         from scipy import special
 
         split_dof = np.maximum(nodes.branches - 1, 1)
-        error_dof = nodes.n - split_dof - 1
+        error_dof = nodes.over_children(np.fmax(nodes.effective[1:] - 1, 0))
         deviance_fall = nodes.gain * nodes.effective * row_size_of(nodes)
         dispersion = nodes.branch_mean(dispersion_of(nodes)[1:])
         by_chi_square = special.chdtrc(split_dof, deviance_fall)
