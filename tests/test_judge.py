@@ -170,3 +170,23 @@ def test_a_clean_step_is_stable():
     expected = {"feature": ["x", "g", "g"], "same_split": [1.0] * 3, "cut_range": ["1", None, None]}
     found = ft.stability(data, ft.fit_cart(data, "y"), resamples=5)
     assert_same(found.select(*expected), expected)
+
+
+@pytest.mark.parametrize("max_leaves", [8, "auto"])
+def test_three_clear_levels_are_stable_however_they_were_divided(frame, max_leaves):
+    level = np.arange(300) % 3
+    y = 5.0 * level + np.random.default_rng(0).normal(size=300)
+    data = frame({"g": np.array(list("abc"))[level], "y": y})
+    tree = ft.fit_tree(data, "y", max_leaves=max_leaves)
+    assert polars(tree)["parent"].to_list() == [None, 0, 0, 0]
+    assert row(ft.stability(data, tree, resamples=10))["same_split"] == 1
+
+
+@pytest.mark.parametrize(
+    "kind", [{"treatment": "arm"}, {"treatment": "arm", "better": "lower"}, {"duration": "days"}]
+)
+def test_a_tree_that_predicts_no_class_of_a_boolean_has_no_misclassification(frame, kind):
+    i = np.arange(60)
+    data = frame({"x": i % 5, "arm": i % 2, "days": 1 + i % 7, "left": i % 3 == 0})
+    with pytest.raises(ft.OptionError, match="predicts no class of 'left'"):
+        ft.pruning_path(data, "left", features="x", error="misclassification", **kind)

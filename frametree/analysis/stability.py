@@ -61,7 +61,7 @@ class _Votes:
     Attributes:
         columns: How many chose each column.
         gaps: Where those that chose the tree's own column cut it.
-        same_split: How many divided their rows just as the tree's split does.
+        same_split: How many cut where the tree does, or kept each of its groups of levels whole.
     """
 
     columns: Counter[str] = field(default_factory=Counter)
@@ -183,7 +183,7 @@ def _vote(rows: Rows, plan: Plan, tree: Tree) -> dict[int, _Votes]:
         has_same_column = splits.column == tree_columns
         is_by_level = rows.levels[tree_columns] >= 0
         for i in np.flatnonzero(has_same_column & is_by_level).tolist():
-            votes[nodes[i]].same_split += _group_alike(splits.table, tree_splits, i)
+            votes[nodes[i]].same_split += _keeps_groups(splits.table, tree_splits, i)
 
         is_cut = has_same_column & ~is_by_level
         if not is_cut.any():
@@ -227,10 +227,11 @@ def _cut_alike(test: Array, gap: _Gap, tree_test: Array) -> bool:
     return bool(is_in_gap and sends_missing_alike)
 
 
-def _group_alike(splits: SplitTable, tree_splits: SplitTable, i: int) -> bool:
-    """Whether the i-th splits of two tables group alike the levels that a resample has.
+def _keeps_groups(splits: SplitTable, tree_splits: SplitTable, i: int) -> bool:
+    """Whether a resample's i-th split keeps together the levels of each of the tree's branches.
 
-    Their branches may be numbered differently, so it is enough that they match one to one.
+    With two branches, that makes it the same split. A split with more may have been joined from
+    several divisions (grow/joining.py), of which a resample's one search can make only the first.
     """
     tree_branch = _branch_by_level(tree_splits, i)
     on_other = int(tree_splits.tests[i, ON_OTHER])
@@ -238,9 +239,8 @@ def _group_alike(splits: SplitTable, tree_splits: SplitTable, i: int) -> bool:
         (branch, tree_branch.get(level, on_other))
         for level, branch in _branch_by_level(splits, i).items()
     }
-    branches = {branch for branch, _ in matches}
     tree_branches = {branch for _, branch in matches}
-    return len(matches) == len(branches) == len(tree_branches)
+    return len(matches) == len(tree_branches)
 
 
 def _branch_by_level(splits: SplitTable, i: int) -> dict[int, int]:

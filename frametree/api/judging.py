@@ -105,8 +105,8 @@ def cross_validate(
 
     Returns:
         A row a fold: `fold`, `leaves`, `n_train`, `n_test`, `train_error` and `test_error` (the
-        mean squared error, or the share misclassified), then `evaluate`'s measures on the
-        training and test rows, as `train_rmse`, `test_rmse` and so on.
+        mean squared error, share misclassified, `deviance` or `r_loss`), then `evaluate`'s measures
+        on the training and test rows, as `train_rmse`, `test_rmse` and so on.
     """
     frame = in_memory(data, "cross_validate")
     options = _with_quantile(options, quantile)
@@ -139,7 +139,8 @@ def pruning_path(
         target: The column to predict.
         folds: How many folds.
         seed: Seeds the shuffle.
-        error: "squared", which for classes is the Brier score; or "misclassification".
+        error: "squared", which for classes is the Brier score; or "misclassification". A rate or a
+            survival tree takes its `deviance`, and an experiment its `r_loss`.
         quantile: Take the pinball loss of this quantile in place of the squared error.
         fit: `fit_tree`, `fit_cart` or `fit_id3`.
         **options: Its options.
@@ -154,8 +155,9 @@ def pruning_path(
         raise OptionError(f"error={error!r} is not allowed. Give 'squared' or 'misclassification'.")
     options = _with_quantile(options, quantile)
     tree = _fit_with(frame, target, fit, options)
-    if error == "misclassification" and not tree.target.classes:
-        raise OptionError(f"{target!r} is a number, so no row is misclassified. Leave `error` out.")
+    predicts_classes = bool(tree.target.summary.rate_names)
+    if error == "misclassification" and not predicts_classes:
+        raise OptionError(f"This tree predicts no class of {target!r}. Leave `error` out.")
     folds = whole_number("folds", folds, least=2)
     fitted = folds_like(frame, tree, fit, options, folds, seed)
     path = errors_along_path(
@@ -221,7 +223,7 @@ def stability(
 
     Returns:
         A row a split: `node`, `feature`; the `frequency` with which resamples choose that column,
-        and with which they divide their rows just as the tree does (`same_split`); the
+        and also cut where the tree does, or keep its groups of levels whole (`same_split`); the
         `runner_up` and its `runner_up_frequency`; the tree's `threshold`; and the 5th, 50th and
         95th percentiles of their cuts in that column, `cut_low`, `cut_median` and `cut_high`.
         `cut_range` gives the outer two in words, also for dates and ordered levels.
