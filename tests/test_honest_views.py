@@ -172,3 +172,12 @@ def test_a_format_1_table_reports_on_its_lowest_rate():
     tree = pl.read_parquet(Path(__file__).parent / "saved/format-1/weighted-classes.tree.parquet")
     root = tree.select("^prob_.*$").row(0, named=True)
     assert f"prob_{ft.rules(tree)['positive'][0]}" == min(root, key=root.get)
+
+
+def test_a_leaf_that_no_row_reaches_shows_no_hazard(frame):
+    i = np.arange(300)
+    data = pl.DataFrame({"g": i % 3, "days": (1 + i % 7) * 4 ** (i % 3), "left": i % 5 > 0})
+    tree = ft.fit_tree(frame(data), "left", duration="days", groups=None)
+    refitted = ft.refit(frame(data.filter(pl.col("g") > 0)), tree)
+    assert len(re.findall(r"hazard [\d.]+x", words(ft.plot_tree(tree)))) == 3
+    assert len(re.findall(r"hazard [\d.]+x", words(ft.plot_tree(refitted)))) == 2

@@ -67,6 +67,12 @@ class Wording(ABC):
     def shown(self, nodes: Figures) -> Shown:
         """The one figure of each node that pictures compare."""
 
+    def figure_unit(self, shown: Shown) -> Unit:
+        """The unit of what is `shown`: the target's own, unless that is a percentage of rows."""
+        if shown.in_percent:
+            return Unit()
+        return self._unit.of_differences if shown.contrast else self._unit
+
     @abstractmethod
     def outcome(self, nodes: Figures, average: Average, leaf: int | None) -> list[str]:
         """What is predicted for some rows, in parts. `leaf` is theirs, if they have just one."""

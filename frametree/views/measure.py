@@ -123,19 +123,11 @@ def measure_of(
     return Measure(
         **vars(shown),
         tree=tree,
-        unit=_unit(tree, shown),
+        unit=tree.target.wording.figure_unit(shown),
         written=_writer(number_format),
         p_values=bool(p_values),
         node_numbers=bool(node_numbers),
     )
-
-
-def _unit(tree: Tree, shown: Shown) -> Unit:
-    if shown.in_percent or tree.target.weighed_by:  # a rate is not in the unit of its events
-        return Unit()
-    unit = wording.column_unit(tree, tree.target.name)
-    # What is left is a mean or, if no single row has it, a difference of means.
-    return unit.of_differences if shown.is_averaged else unit
 
 
 def _writer(number_format: Any) -> Callable[[float], str] | None:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from functools import partial
 
-from frametree.frames.words import figure, percent, to_digits
+from frametree.frames.words import Unit, figure, percent, to_digits
 from frametree.targets.figures import Figures
 from frametree.targets.forms import Gauge, Shown
 from frametree.targets.seen import Range
@@ -61,6 +61,10 @@ class RateWording(Wording):
             is_averaged=True,
             write=None if self._in_percent else partial(self._rate_text, nodes),
         )
+
+    def figure_unit(self, shown: Shown) -> Unit:
+        """A rate is not in the unit of its events."""
+        return Unit()
 
     def outcome(self, nodes: Figures, average: Average, leaf: int | None) -> list[str]:
         return [f"rate {self._rate_text(nodes, float(average(nodes.value)))}"]

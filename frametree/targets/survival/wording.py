@@ -126,7 +126,7 @@ class SurvivalWording(Wording):
         return [*parts, *self._median(nodes, node), *self._doubt(nodes, node)]
 
     def captions(self, nodes: Figures, node: int) -> list[str]:
-        hazard = _hazard_text(figure_of(nodes, "hazard_ratio")[node])
+        hazard = _hazard_text(figure_of(nodes, "hazard_ratio")[node]) if nodes.n[node] else ""
         if not _is_doubtful(nodes).any():
             return [hazard]
         if not _is_doubtful(nodes)[node]:
