@@ -34,8 +34,8 @@ def compare(
 ) -> Table:
     """The tree's segments on two sets of rows: to validate it, see drift, or explain a change.
 
-    *Before* is the tree's own rows, and *after* is `data`. A *value* is a mean, or the rate of
-    `positive`. Intervals and tests count the tree's units, if it has any.
+    *Before* is the tree's own rows, and *after* is `data`. A *value* is a mean, rate, risk, effect
+    or benefit, or the rate of `positive`. Intervals and tests count any units of the tree.
 
     Args:
         data: A frame or a lazy source. Without the target, only sizes and `psi` are given.
@@ -51,7 +51,8 @@ def compare(
         `n`, `share` and `value`, each `_before` and `_after`; `ci_low` and `ci_high`, around
         `value_after`; the `p_value` of the change in value; and the segment's part in the
         population stability index, `psi`. `mix_effect` and `rate_effect` are what its change in
-        share and in value add to the overall change, to which together they sum.
+        share and in value add to the overall change, to which together they sum. For a
+        survival tree, that is the change in the segments' mean risk.
     """
     fitted, source = read_tree_and_source(data, tree, positive)
     confidence = fraction("confidence", confidence)
@@ -98,7 +99,8 @@ def gains(
 def explain(data: Table | Lazy, tree: Any, *, positive: Any = None) -> Table:
     """Each row's reasons: how far each column on its path moves it from the root's value.
 
-    The root's value plus a row's contributions is its predicted mean, or rate of `positive`.
+    The root's value plus a row's contributions is its prediction or, for classes, its rate of
+    `positive`. For a best arm it is the benefit.
 
     Args:
         data: A frame or a lazy source, with the columns that the tree uses.
@@ -124,9 +126,9 @@ def bins(data: Table | Lazy, target: str | int, **options: Unpack[Keywords]) -> 
         **options: Options of `fit_tree`. `max_leaves` is 8, besides the missing values' bin.
 
     Returns:
-        A row a bin: `feature`, `condition`, `n`, `share`, and `value`: the mean, or the rate of
-        `positive`. For two classes, `woe` is the log of the bin's share of events over its share
-        of the other rows, and `iv` sums, over a column's bins, to its information value.
+        A row a bin: `feature`, `condition`, `n`, `share`, and `value`, as in `compare`. For two
+        classes, or a list as `positive`, `woe` is the log of the bin's share of events over its
+        share of the other rows, and `iv` sums, over a column's bins, to its information value.
     """
     if options.get("first") is not None or options.get("leaves") == "linear":
         raise OptionError("Bins have one column and one value. Leave out `first` and `leaves`.")

@@ -35,7 +35,8 @@ def rules(
 
     Returns:
         `node`, `rule`, `n`, `share` and `prediction`. For numbers, `ci_low` and `ci_high` follow:
-        Student's interval for the mean. For classes: `positive`, its rows (`events`) and `rate`,
+        Student's interval for the mean; and then any `quantiles`, such as `q90`.
+        For classes: `positive`, its rows (`events`) and `rate`,
         Wilson's interval `ci_low` to `ci_high`, the `lift` over the whole tree's rate, and
         `event_share`, the segment's share of all events. `weighted_by` names any weights.
         A rate has the like, and its `exposure` or `trials`. An effect has `n_control`,

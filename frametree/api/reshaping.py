@@ -46,7 +46,7 @@ def prune(
         cp: Cost-complexity, as in rpart: keep the smallest subtree that minimises
             loss + cp x the root's loss x leaves.
         holdout: Rows that the tree was not fitted on. From the bottom up, remove splits that do
-            not lower their squared error or deviance or, for classes, the cost of their mistakes.
+            not lower their error, as `cross_validate` measures it.
         max_leaves: Keep the subtree of least loss with at most so many leaves.
     """
     max_leaves = checked_leaves(max_leaves)

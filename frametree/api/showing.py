@@ -86,7 +86,7 @@ def to_dict(tree: Any) -> Any:
     """The tree in the nested form of textbooks: `{column: {branch: subtree or prediction}}`.
 
     A branch that takes one level has that level as its key. Any other has its test as text, such
-    as `"<= 84 or missing"`, `"in {a, b}"` or `"is missing"`. A leaf is its class or mean; in a
+    as `"<= 84 or missing"`, `"in {a, b}"` or `"is missing"`. A leaf is its `prediction`; in a
     model tree, a list of (term, coefficient) pairs that starts with the intercept. Rows of
     a `refit` that fit no branch get a key that starts "other:", with their node's prediction.
 
@@ -215,8 +215,8 @@ def plot_split(
 ) -> "Figure":
     """Draw the rows at a node with its cut, beside the loss at every threshold. Needs matplotlib.
 
-    The loss is the squared error or the entropy. A model tree shows its fitted lines, and the
-    squared error of two linear fits. For a leaf, the picture is of the target alone.
+    The loss is the target's own, such as squared error or entropy. A model tree shows its fitted
+    lines, and the squared error of two linear fits. For a leaf, the picture is of the target alone.
 
     Args:
         data: A frame with the target and the columns that the tree uses.
