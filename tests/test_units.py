@@ -136,6 +136,13 @@ def test_rows_that_match_by_chance_or_by_a_smooth_effect_are_no_units(n):
         assert units(ft.fit_tree(data, "y", max_depth=0)) == (None, None)
 
 
+def test_an_amount_that_is_often_zero_is_no_unit(frame):
+    rng = np.random.default_rng(0)
+    balance = rng.normal(800, 600, 4000).clip(0)
+    data = frame({"balance": balance, "y": rng.random(4000) < balance / 5000})
+    assert units(ft.fit_tree(data, "y")) == (None, None)
+
+
 def test_units_are_found_in_a_sample_of_many_rows():
     data = panel(0, customers=40_000, rows=5).drop("customer_id")
     assert "income" in units(ft.fit_tree(data, "y", max_depth=0))[0]

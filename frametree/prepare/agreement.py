@@ -120,6 +120,11 @@ class Groups:
         return self._against_within(mean_square_between, dof_between, typical_size)
 
     @property
+    def effective_repeated(self) -> float:
+        """How many groups have several rows: Kish's (1965) count, by their rows after the first."""
+        return self._dof_within**2 / max(float(((self.sizes - 1) ** 2).sum()), 1)
+
+    @property
     def _dof_within(self) -> int:
         return self.rows - len(self.sizes)
 

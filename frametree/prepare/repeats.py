@@ -222,6 +222,8 @@ class Repeats:
         A number that really affects the target also makes its rows alike. But such an effect
         changes smoothly, whereas the target jumps from one unit to the next.
         """
+        if groups.effective_repeated < _FEWEST_UNITS:  # as where the only common amount is 0
+            return False
         jumps = groups.agreement_beyond_trend(distinct.argsort())
         is_rough = jumps.z > _BEYOND_DOUBT_Z and jumps.correlation > _LARGE_CORRELATION
         are_many = len(distinct) >= _MANY_UNITS and sharing_chance < 1 / _MANY_UNITS
