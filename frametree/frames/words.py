@@ -6,15 +6,12 @@ taken off a column of text when it was read as numbers.
 
 import functools
 import math
-import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from frametree.frames.text import Numbers, Reading
 from frametree.frames.types import Label
 
-# Empty, padded, holding the punctuation of a list, or ending like a condition on missing values.
-_NEEDS_QUOTES = re.compile(r"^$|^\s|\s$|[,{}]|(^| or )missing$")
 _USUAL_DIGITS, _MOST_DIGITS = 4, 16
 _PLAIN_POWERS = range(-4, 15)  # numbers of other sizes are written with an exponent
 _SIGNS_WITHOUT_SPACE = ("%", "‰", "°")
@@ -78,12 +75,14 @@ def _fullest_spelling(spellings: list[str]) -> str:
     return max(spellings, key=lambda spelling: (len(spelling), spelling), default="")
 
 
-@functools.lru_cache(4096, typed=True)
 def level_text(label: Label) -> str:
     """A level as typed, in quotes where it could be misread without them."""
-    if isinstance(label, str):
-        return f'"{label}"' if _NEEDS_QUOTES.search(label) else label
-    return str(label)
+    if not isinstance(label, str):
+        return str(label)
+    is_empty_or_padded = not label or label != label.strip()
+    is_like_a_list = "," in label or "{" in label or "}" in label
+    is_like_a_condition = label == "missing" or label.endswith(" or missing")
+    return f'"{label}"' if is_empty_or_padded or is_like_a_list or is_like_a_condition else label
 
 
 def counted(count: int, one: str, many: str) -> str:

@@ -18,6 +18,7 @@ own. docs/units.md gives a worked example.
 A *line* is one unit's rows within one node. Lines are in order of node, and along the last axis.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -48,7 +49,7 @@ class _Rung(NamedTuple):
         row_score_squares, row_weight_squares: The sums of the squares of the rows' scores, over all
             outcomes, and of their weights.
         part_score_squares, part_weight_squares: The same for the parts' scores and weights.
-        first_parts: Where the line's parts start among the lines of the rung below, if any.
+        line_of_part: For each line of the rung below, if there is one, its line on this rung.
     """
 
     node: Array
@@ -59,7 +60,7 @@ class _Rung(NamedTuple):
     row_weight_squares: Array
     part_score_squares: Array
     part_weight_squares: Array
-    first_parts: Array | None = None
+    line_of_part: Array | None = None
 
 
 class DesignEffects:
@@ -77,7 +78,7 @@ class DesignEffects:
 
     def __init__(self, scores: Scores, tally: UnitTally) -> None:
         if tally.in_time:  # periods are made of neighbouring lines
-            tally = tally.take(np.lexsort((tally.unit, tally.node)))
+            tally = _in_order_of_time(tally)
         self.in_time = tally.in_time
         self.split_off = np.ascontiguousarray(tally.split_off.T)
         self.rungs = _rungs(scores, tally)
@@ -162,8 +163,8 @@ class DesignEffects:
         added_variance = np.zeros_like(row_squares)
         part_squares = row_squares
         for rung, starts, r in zip(self.rungs, self.starts, self.correlations, strict=True):
-            if rung.first_parts is not None:
-                line_sums = np.add.reduceat(line_sums, rung.first_parts, axis=-1)
+            if rung.line_of_part is not None:
+                line_sums = _sum_of_parts(line_sums, rung.line_of_part)
             unit_squares = np.add.reduceat(line_sums**2, starts, axis=-1)
             added_variance += r * (unit_squares - part_squares)
             part_squares = unit_squares
@@ -245,29 +246,40 @@ def _ladder(instants: _Rung) -> list[_Rung]:
         differs_from_last = (period[1:] != period[:-1]) | (below.node[1:] != below.node[:-1])
         if differs_from_last.all():  # the periods are still shorter than the steps between instants
             continue
-        first_parts = np.flatnonzero(np.append(True, differs_from_last))
-        period = period[first_parts]
-        rungs.append(_rung_above(below, period, first_parts))
+        rungs.append(_rung_above(below, period, is_first_part=np.append(True, differs_from_last)))
+        period = rungs[-1].unit
     return rungs
 
 
-def _rung_above(below: _Rung, period: Array, first_parts: Array) -> _Rung:
-    """The rung whose lines each sum those of `below` from one of `first_parts` to the next."""
-
-    def summed(amounts: Array) -> Array:
-        return np.add.reduceat(amounts, first_parts, axis=-1)
-
+def _rung_above(below: _Rung, period: Array, is_first_part: Array) -> _Rung:
+    """The rung whose lines each sum those of `below` that are in one `period` and node."""
+    first_parts = np.flatnonzero(is_first_part)
+    line_of_part = is_first_part.cumsum() - 1
+    summed = partial(_sum_of_parts, line_of_part=line_of_part)
     return _Rung(
         node=below.node[first_parts],
-        unit=period,
+        unit=period[first_parts],
         scores=summed(below.scores),
         weight=summed(below.weight),
         row_score_squares=summed(below.row_score_squares),
         row_weight_squares=summed(below.row_weight_squares),
         part_score_squares=summed((below.scores**2).sum(axis=0)),
         part_weight_squares=summed(below.weight**2),
-        first_parts=first_parts,
+        line_of_part=line_of_part,
     )
+
+
+def _sum_of_parts(amounts: Array, line_of_part: Array) -> Array:
+    """From shape (..., parts) to (..., lines). With so few parts a line, `reduceat` is slower."""
+    if amounts.ndim == 1:
+        return np.bincount(line_of_part, amounts)
+    return np.array([np.bincount(line_of_part, row) for row in amounts])
+
+
+def _in_order_of_time(tally: UnitTally) -> UnitTally:
+    """The tally with each node's lines in order of their instants, and then those with none."""
+    instant = np.minimum(tally.unit, INSTANTS)
+    return tally.take(np.argsort(tally.node * (INSTANTS + 1) + instant, kind="stable"))
 
 
 def _first_lines(node: Array) -> Array:

@@ -7,7 +7,9 @@ integers, which a float would round, are cut one by one in exact fractions.
 """
 
 import math
+from collections.abc import Iterator
 from fractions import Fraction
+from itertools import chain
 
 import numpy as np
 
@@ -17,6 +19,7 @@ from frametree.runtime.primitives import Array
 
 _LARGEST_FLOAT = np.finfo(float).max
 _LAST_EXACT_POWER_OF_TEN = 22  # no float is exactly 10**23
+_HALF = Fraction(1, 2)
 _DAY_HOUR_MINUTE = (Fraction(types.DAY), Fraction(3600), Fraction(60))  # in seconds
 
 
@@ -91,44 +94,48 @@ def exact_cut(kind: ColumnType, low: int, high: int, style: str) -> str:
     return exact_text(kind, cut)
 
 
-def _round_values(kind: ColumnType, middle: Fraction, width: Fraction) -> list[Fraction]:
+def _round_values(kind: ColumnType, middle: Fraction, width: Fraction) -> Iterator[Fraction]:
     """The values nearest `middle` at each degree of roundness, the roundest first."""
     if kind.is_number:
         digits_of_width = len(str(math.ceil(width)))
-        return [_nearest_step(middle, step) for step in _powers_of_ten(digits_of_width, kind)]
-    clock_steps = [*_DAY_HOUR_MINUTE, *_powers_of_ten(1, kind)]  # then 10 seconds, 1, 0.1, ...
+        return (_nearest_step(middle, step) for step in _powers_of_ten(digits_of_width, kind))
+    clock_steps = chain(_DAY_HOUR_MINUTE, _powers_of_ten(1, kind))  # then 10 seconds, 1, 0.1, ...
     if kind.name in ("date", "datetime"):
         return _round_instants(middle, kind.zone, clock_steps)
-    return [_nearest_step(middle, step) for step in clock_steps]
+    return (_nearest_step(middle, step) for step in clock_steps)
 
 
-def _round_instants(middle: Fraction, zone: str | None, steps: list[Fraction]) -> list[Fraction]:
+def _round_instants(
+    middle: Fraction, zone: str | None, steps: Iterator[Fraction]
+) -> Iterator[Fraction]:
     """The nearest start of a year, of a month, and of each step, on the clocks of a zone."""
     second = math.floor(middle)
     # Python's years end at 9999, but the calendar repeats.
     if whole_cycles := types.cycles_beyond(second) * types.CYCLE:
-        nearer = _round_instants(middle - whole_cycles, zone, steps)
-        return [instant + whole_cycles for instant in nearer]
+        for instant in _round_instants(middle - whole_cycles, zone, steps):
+            yield instant + whole_cycles
+        return
 
     local = to_clock(second, zone)
     this_month = local.replace(day=1, hour=0, minute=0, second=0)
     this_year = this_month.replace(month=1)
     next_year = this_year.replace(year=local.year + 1)
     next_month = this_month.replace(month=local.month + 1) if local.month < 12 else next_year
-    instants = []
     for before, after in ((this_year, next_year), (this_month, next_month)):
-        starts = Fraction(from_clock(before)), Fraction(from_clock(after))
-        instants.append(min(starts, key=lambda start: abs(start - middle)))
+        start, end = from_clock(before), from_clock(after)
+        yield Fraction(start if 2 * middle <= start + end else end)
 
     utc_offset = from_clock(local.replace(tzinfo=None)) - from_clock(local)
-    return instants + [_nearest_step(middle + utc_offset, step) - utc_offset for step in steps]
+    on_the_clock = middle + utc_offset
+    for step in steps:
+        yield _nearest_step(on_the_clock, step) - utc_offset
 
 
-def _powers_of_ten(highest: int, kind: ColumnType) -> list[Fraction]:
+def _powers_of_ten(highest: int, kind: ColumnType) -> Iterator[Fraction]:
     """From 10**highest down to the last decimal place that the type holds."""
-    return [Fraction(10) ** power for power in range(highest, -kind.scale - 1, -1)]
+    return (Fraction(10) ** power for power in range(highest, -kind.scale - 1, -1))
 
 
 def _nearest_step(value: Fraction, step: Fraction) -> Fraction:
     """The multiple of `step` that is nearest the value. A tie goes to the lower."""
-    return math.ceil(value / step - Fraction(1, 2)) * step
+    return math.ceil(value / step - _HALF) * step
