@@ -24,9 +24,7 @@ from frametree.runtime.workers import SERIAL, Workers, is_worth_threads
 from frametree.targets.group_by import Lines, LinesOf
 from frametree.targets.scores import Scores
 
-# Rows are tallied by pair in chunks, whose cells hold about so many sums in all.
-_PAIR_CHUNK_SUMS = 2**18
-_FEWEST_PAIR_CHUNK_ROWS = 4096
+_PAIR_CHUNK_ROWS = 2**15
 _ROWS_A_RUN = 2**16
 _PAIR_CHUNKS_AT_ONCE = 32
 
@@ -84,7 +82,7 @@ class BlockRows(Rows):
     def sum_pairs(self, rows: Array, centre: Array, group: Array) -> Array:
         """The two-way tables of some rows of one node, of shape (pairs, GROUPS, GROUPS, width).
 
-        `group` has shape (rows, columns), and holds each row's group in each column.
+        `group` has shape (columns, rows), and holds each row's group in each column.
         """
 
     @abstractmethod
@@ -95,8 +93,7 @@ class BlockRows(Rows):
 
     def tally_pairs(self, nodes: Array, centres: Array, groups: list[list[Array]]) -> Array:
         width = self.scores.layout.width
-        chunk_rows = max(_PAIR_CHUNK_SUMS // width, _FEWEST_PAIR_CHUNK_ROWS)
-        chunks, node_of_chunk = in_pieces(self.spans[nodes], chunk_rows)
+        chunks, node_of_chunk = in_pieces(self.spans[nodes], _PAIR_CHUNK_ROWS)
 
         def tally_chunk(chunk: int) -> Array:
             i = node_of_chunk[chunk]
@@ -127,7 +124,7 @@ class BlockRows(Rows):
             codes = np.maximum(self.keys(nominal, rows), -1)  # a missing key takes the last entry
             for j, column_codes in zip(nominal.tolist(), codes, strict=True):
                 group[j] = groups[j].take(column_codes)
-        return np.ascontiguousarray(group.T)
+        return group
 
     def tally_units(
         self, nodes: Array, centres: Array, splits: SplitTable | None = None

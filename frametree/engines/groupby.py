@@ -170,12 +170,12 @@ class GroupbyRows(BlockRows):
 
     def sum_pairs(self, rows: Array, centre: Array, group: Array) -> Array:
         """Every two-way table at once, as Z' diag(amounts) Z for the groups' indicators Z."""
-        columns = group.shape[1]
+        columns = len(group)
         products = np.zeros((self.scores.layout.width, columns * GROUPS, columns * GROUPS))
         for start in range(0, len(rows), _INDICATOR_ROWS):
             block = slice(start, start + _INDICATOR_ROWS)
             sums = self.scores.row_sums(self.block.response.take(rows[block]), centre[None])
-            indicators = np.eye(GROUPS).take(group[block], axis=0).reshape(-1, columns * GROUPS)
+            indicators = np.eye(GROUPS).take(group.T[block], axis=0).reshape(-1, columns * GROUPS)
             for slot, (adding_rows, amounts) in enumerate(RowCells(list(sums.values())).addends):
                 adding = indicators[adding_rows]
                 products[slot] += (adding.T * amounts) @ adding

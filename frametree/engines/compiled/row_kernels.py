@@ -1,4 +1,4 @@
-"""The compiled engine's loops over rows that need no bins: dividing, summarising, and pairs.
+"""The compiled engine's loops over rows that need no bins: dividing and summarising.
 
 Each is the twin of a method of `GroupbyRows`, which is the easier one to read first. `cell` is
 always scratch space for one row's sums, as `row_cell` fills it.
@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from frametree.engines.rows import GROUPS
 from frametree.frames.keys import Store, gather_keys
 from frametree.nodes.partition import Scratch, SplitTable, partition
 from frametree.runtime.jit import helper, inlined, machine_code
@@ -196,33 +195,3 @@ def _sum_rows(
     low[0], high[0] = lowest_y, highest_y
     out.clipped_sum[i] = clipped_sum
     out.clipped_squares[i] = clipped_squares
-
-
-@machine_code.kernel
-def tally_pairs(
-    layout: Layout,
-    response: Response,
-    centre: Array,
-    rows: Array,
-    group: Array,
-    cell: Array,
-    out: Array,
-) -> None:
-    """Add each row to one cell of the two-way table of every pair of columns.
-
-    `group` has shape (rows, columns), and `out` has shape (pairs * GROUPS * GROUPS, width).
-    """
-    columns = group.shape[1]
-    for i in range(len(rows)):
-        _, n, weight, third, fourth = row_cell(layout, response, centre, rows[i], cell)
-        rest = second_four(layout, response, rows[i], (n, weight, third, fourth), cell)
-        row_groups = group[unsigned(i)]
-        table = 0  # the first cell of the pair's table
-        for first in range(columns):
-            first_group = int(row_groups[unsigned(first)])  # interpreted, int8 would overflow
-            for second in range(first + 1, columns):
-                second_group = int(row_groups[unsigned(second)])
-                at = (table + first_group * GROUPS + second_group) * layout.width
-                add_four(out, at, n, weight, third, fourth)
-                add_rest(layout, rest, cell, out, at)
-                table += GROUPS * GROUPS

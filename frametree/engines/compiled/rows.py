@@ -1,6 +1,6 @@
 """The compiled engine for rows in memory. It makes the buffers, and divides work among threads.
 
-The loops themselves are in `row_kernels`, `bin_kernels`, `knots` and `units`.
+The loops themselves are in `row_kernels`, `bin_kernels`, `knots`, `pairs` and `units`.
 """
 
 import copy
@@ -29,17 +29,16 @@ from frametree.engines.compiled.knots import (
     make_knots,
     sample_columns,
 )
+from frametree.engines.compiled.pairs import sum_pairs
 from frametree.engines.compiled.row_kernels import Divided, Dividing
 from frametree.engines.compiled.subtraction import SubtractingRows
 from frametree.engines.compiled.units import sum_units
 from frametree.engines.rows import (
-    GROUPS,
     MANY_VALUES,
     ORDERED,
     Division,
     Margin,
     UnitTally,
-    pair_count,
 )
 from frametree.frames.keys import make_store
 from frametree.nodes.partition import BRANCHES, SplitTable, make_scratch
@@ -219,11 +218,7 @@ class CompiledRows(BlockRows, SubtractingRows):
         return counting.margins(nodes, centres, columns)
 
     def sum_pairs(self, rows: Array, centre: Array, group: Array) -> Array:
-        width = self.layout.width
-        cell = np.zeros(width)
-        cells = np.zeros((pair_count(group.shape[1]) * GROUPS**2, width))
-        row_kernels.tally_pairs(self.layout, self.block.response, centre, rows, group, cell, cells)
-        return cells.reshape(-1, GROUPS, GROUPS, width)
+        return sum_pairs(self.layout, self.block.response, rows, centre, group)
 
     def tally_into(self, cells: Array, batch: Batch, spans: Array, afresh: bool = True) -> Array:
         """Tally a span for each node of the batch, on this thread. Returns `cells`.
