@@ -136,6 +136,53 @@ def test_missing_numbers_that_fit_no_branch_show_their_own_mean():
     assert all(re.search(r"(mean| \d+) 77\b|77 n=200", v) for v in in_every_view(refitted).values())
 
 
+def trial(by_level):
+    """For each level, each arm's exact mean and its rows."""
+    parts = [
+        pl.DataFrame({"y": mean + np.resize([-0.5, 0.5], n)}).with_columns(
+            g=pl.lit(level), arm=pl.lit(arm)
+        )
+        for level, arms in by_level.items()
+        for arm, (mean, n) in zip("ctu", arms, strict=False)
+    ]
+    return pl.concat(parts)
+
+
+def refitted_trial(frame, arm_count, **changes):
+    first = {"a": [(10, 500), (11, 500), (9, 500)], "b": [(20, 500), (29, 500), (21, 500)]}
+    uneven = {"a": [(10, 560), (11, 440), (9, 300)], "b": [(20, 420), (29, 580), (21, 700)]}
+    later = uneven | {"new": [(41, 10), (78, 14), (44, 6)]} | changes
+    first, later = (
+        frame(trial({level: arms[:arm_count] for level, arms in levels.items()}))
+        for levels in (first, later)
+    )
+    return ft.refit(later, ft.fit_tree(first, "y", treatment="arm", control="c", balance=None))
+
+
+@pytest.mark.parametrize(("arm_count", "line"), [(2, "effect +37  41 → 78"), (3, "t: +37  u: +3")])
+def test_rows_that_fit_no_branch_show_their_own_arms(frame, arm_count, line):
+    refitted = refitted_trial(frame, arm_count)
+    (other,) = (text for text in ft.to_text(refitted).splitlines() if "other:" in text)
+    assert other.endswith(line)
+    for name, view in in_every_view(refitted).items():
+        assert re.search(r"(?<![#\w.,])37(\.0+)?(?![\w.%])", view), name
+
+
+@pytest.mark.parametrize(("arm_count", "control"), [(2, "control"), (3, "mean_c")])
+def test_a_branch_that_lacks_an_arm_gives_no_segment_a_false_mean(frame, arm_count, control):
+    refitted = refitted_trial(frame, arm_count, a=[(10, 560), (11, 0), (9, 300)])
+    assert pl.DataFrame(ft.rules(refitted))[control].to_list() == [None, pytest.approx(20), None]
+    root, *_, other = (line for line in ft.to_text(refitted).splitlines() if "n=" in line)
+    assert re.split(r"n=\d+ +", other)[1] in root
+
+
+@pytest.mark.parametrize(("arm_count", "control"), [(2, "control"), (3, "mean_c")])
+def test_an_empty_branch_leaves_the_other_segments_their_means(frame, arm_count, control):
+    refitted = refitted_trial(frame, arm_count, a=[(0, 0)] * 3)
+    means = pl.DataFrame(ft.rules(refitted))[control].to_list()
+    assert means == [None, pytest.approx(20), pytest.approx(41)]
+
+
 def test_weights_do_not_change_the_class_on_show_and_are_named(frame):
     data = frame(rates({"a": 16, "b": 40}).with_columns(w=1 + 4 * pl.col("y")))
     tree = ft.fit_tree(data, "y", weights="w")

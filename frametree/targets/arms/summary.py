@@ -21,8 +21,8 @@ from frametree.targets.effect.summary import (
     ClassEffectSummary,
     EffectSummary,
     arm_means_of,
-    arm_rows_of,
     arm_shares_of,
+    segment_arms,
 )
 from frametree.targets.figures import Figures, SavedColumns, Segments
 from frametree.targets.summary import Estimates, Summary, is_close
@@ -121,14 +121,9 @@ class BestArmSummary(EffectSummary):
         """New rows judge the arms that the tree chose, and not the ones that they would."""
         return old.value
 
-    def _segment_arms(self, nodes: Figures) -> tuple[Array, Array]:
-        """A node that lacks an arm holds its parent's means, so its segment has none."""
-        n, means = super()._segment_arms(nodes)
-        return n, np.where(arm_rows_of(nodes).all(axis=1), means, np.nan)
-
     def segments(self, nodes: Figures) -> Segments:
         """Rows that stop at an inner node get a benefit, but no interval."""
-        _, means = self._segment_arms(nodes)
+        _, means = segment_arms(nodes)
         benefit = choice.of_chosen(choice.benefits(self.target, means.T), nodes.value)
         variances, sizes = choice.difference_errors(nodes, np.arange(len(nodes)), nodes.value)
         size = sizes[:, CONTROL]
@@ -146,7 +141,7 @@ class BestArmSummary(EffectSummary):
             "benefit": segments.value,
             **self.interval(segments, confidence),
         }
-        n, means = (figures[:, at] for figures in self._segment_arms(nodes))
+        n, means = (figures[:, at] for figures in segment_arms(nodes))
         margins = choice.margins(nodes, at, np.full(len(at), CONTROL), confidence)
         margins[~is_leaf] = np.nan
         for position, arm in enumerate(self.target.arms):

@@ -11,7 +11,12 @@ from frametree.targets.arms import choice
 from frametree.targets.balance import balance_of
 from frametree.targets.effect.kernels import CONTROL, TREATED
 from frametree.targets.effect.summary import arm_means_of, arm_rows_of
-from frametree.targets.effect.wording import R_LOSSES, ClassEffectWording, EffectWording
+from frametree.targets.effect.wording import (
+    R_LOSSES,
+    ClassEffectWording,
+    EffectWording,
+    arm_means_of_strays,
+)
 from frametree.targets.figures import Figures
 from frametree.targets.forms import Choice, Gauge, Shown
 from frametree.targets.seen import Range
@@ -87,26 +92,28 @@ class BestArmWording(EffectWording):
             super().shown(nodes),
             name=f"{'net ' if self.target.options.costs else ''}benefit of the best arm",
             word="benefit",
-            values=self.target.summary.node_values(nodes),
             parts=dict(zip(self._arm_names[TREATED:], effects, strict=True)),
             parts_name=f"effect on {self._subject}, against {self._control}",
         )
 
     def outcome(self, nodes: Figures, average: Average, leaf: int | None) -> list[str]:
-        figures = self._figure_texts(nodes, average(arm_means_of(nodes)), leaf)
-        arms = [f"{name}: {text}" for name, text in zip(self._arm_names, figures, strict=True)]
+        arms = self._named(self._figure_texts(nodes, average(arm_means_of(nodes)), leaf))
         return arms if leaf is None else [f"best: {self.choice(nodes, leaf)}", *arms]
+
+    def outcome_of_strays(self, nodes: Figures, average: Average, split: int) -> list[str]:
+        return self._named(self._figure_texts(nodes, arm_means_of_strays(nodes, split), None))
 
     def captions(self, nodes: Figures, node: int) -> list[str]:
         """A narrow column may break a line after an arm's name, but not within its figure."""
-        figures = self._brief_texts(nodes, node)
-        arms = [f"{name}: {text}" for name, text in zip(self._arm_names, figures, strict=True)]
-        return [f"best: {self.choice(nodes, node)}", *arms]
+        return [f"best: {self.choice(nodes, node)}", *self._named(self._brief_texts(nodes, node))]
 
     def details(self, nodes: Figures, node: int) -> list[str]:
         best, *arms = self.outcome(nodes, lambda figures: figures[node], node)
         rows = arm_rows_of(nodes)[node]
         return [best, *(f"{arm} (n={n:,.0f})" for arm, n in zip(arms, rows, strict=True))]
+
+    def _named(self, texts: list[str]) -> list[str]:
+        return [f"{name}: {text}" for name, text in zip(self._arm_names, texts, strict=True)]
 
     def _figure_texts(self, nodes: Figures, means: Array, node: int | None) -> list[str]:
         """The control's mean, and each other arm's effect, with its margin if it is one node's."""

@@ -34,6 +34,26 @@ def arm_shares_of(nodes: Figures) -> Array:
     return np.column_stack([1 - of_treated.sum(axis=1), of_treated])
 
 
+def segment_arms(nodes: Figures) -> tuple[Array, Array]:
+    """The rows and the mean of each arm of each segment. Both are (arms, nodes).
+
+    A node that lacks an arm holds its parent's means. So its segment has none, and nor has its
+    parent's, which is what is left when the branches are taken away.
+    """
+    rows = arm_rows_of(nodes).T
+    means = arm_means_of(nodes).T
+    n = np.array([nodes.left_at(of_arm) for of_arm in rows], np.int64)
+    weights = arm_shares_of(nodes).T * nodes.weight
+    weights_left = np.array([nodes.left_at(of_arm) for of_arm in weights])
+    sums_left = np.array([nodes.left_at(of_arm) for of_arm in weights * means])
+    means_left = sums_left / np.where(n > 0, weights_left, np.nan)
+
+    lacks_an_arm = ~rows.all(axis=0)
+    hides_rows = lacks_an_arm & (nodes.n > 0)
+    is_unknown = lacks_an_arm | (nodes.over_children(hides_rows[1:]) > 0)
+    return n, np.select([is_unknown, nodes.is_leaf], [np.nan, means], means_left)
+
+
 class EffectSummary(Summary):
     """That of two arms. Most of its methods serve any number."""
 
@@ -131,20 +151,12 @@ class EffectSummary(Summary):
 
     # Segments
 
-    def _segment_arms(self, nodes: Figures) -> tuple[Array, Array]:
-        """The rows and the mean of each arm of each segment. Both are (arms, nodes)."""
-        n = np.array([nodes.left_at(rows) for rows in arm_rows_of(nodes).T], np.int64)
-        totals = np.array([nodes.left_at(mean * nodes.weight) for mean in self.means(nodes).T])
-        weights, sums = np.split(totals, 2)
-        means = sums / np.where(n > 0, weights, np.nan)
-        return n, np.where(nodes.is_leaf & (n > 0), arm_means_of(nodes).T, means)
-
     def segments(self, nodes: Figures) -> Segments:
         """Intervals take the smaller arm's degrees of freedom, which errs on the wide side.
 
         Rows that stop at an inner node get an effect, but no interval.
         """
-        n, (control, treated) = self._segment_arms(nodes)
+        n, (control, treated) = segment_arms(nodes)
         size = np.maximum(n.min(axis=0) * nodes.effective / np.maximum(nodes.n, 1), 2)
         _, standard_error = self.coefficients(nodes)
         # The variance of one row that would give a mean of `size` rows this standard error.
@@ -154,7 +166,7 @@ class EffectSummary(Summary):
 
     def segment_columns(self, nodes: Figures, at: Array, confidence: float) -> dict[str, Any]:
         segments = self.segments(nodes).take(at)
-        n, means = self._segment_arms(nodes)
+        n, means = segment_arms(nodes)
         return {
             "n_control": n[CONTROL, at],
             "n_treated": n[TREATED, at],

@@ -10,7 +10,7 @@ from frametree.frames.words import counted, figure, level_text
 from frametree.runtime.primitives import Array
 from frametree.targets.balance import balance_of
 from frametree.targets.cells import ROUNDING
-from frametree.targets.effect.summary import arm_means_of, arm_rows_of
+from frametree.targets.effect.summary import arm_means_of, arm_rows_of, segment_arms
 from frametree.targets.figures import Figures
 from frametree.targets.forms import Gauge, Shown
 from frametree.targets.seen import Range
@@ -113,17 +113,25 @@ class EffectWording(Wording):
         return [_QINI, *R_LOSSES]
 
     def shown(self, nodes: Figures) -> Shown:
+        values = self.target.summary.node_values(nodes)
+        of_segments = self.target.summary.segments(nodes).value
         return Shown(
             name=f"effect on {self._subject}",
             word="effect",
-            values=nodes.value,
+            values=values,
             is_averaged=True,
             contrast=self._from_arm_to_arm,
+            of_strays=np.where(np.isnan(of_segments), values, of_segments),
         )
 
     def outcome(self, nodes: Figures, average: Average, leaf: int | None) -> list[str]:
         effect = self._effect_text(nodes, float(average(nodes.value)), leaf)
         return [effect, self._arms_text(nodes, average(arm_means_of(nodes)))]
+
+    def outcome_of_strays(self, nodes: Figures, average: Average, split: int) -> list[str]:
+        means = arm_means_of_strays(nodes, split)
+        control, treated = means
+        return [self._effect_text(nodes, treated - control, None), self._arms_text(nodes, means)]
 
     def captions(self, nodes: Figures, node: int) -> list[str]:
         return [self._margin_text(nodes, node), self._arms_text(nodes, arm_means_of(nodes)[node])]
@@ -184,6 +192,13 @@ class ClassEffectWording(EffectWording):
 
 def rate_of_positive(target: Target) -> str:
     return f"the rate of {target.name} = {target.positive_text}"
+
+
+def arm_means_of_strays(nodes: Figures, split: int) -> Array:
+    """Those of the rows that fit no branch. If one is unknown, the split's, which they predict."""
+    _, means = segment_arms(nodes)
+    own: Array = means[:, split]
+    return arm_means_of(nodes)[split] if np.isnan(own).any() else own
 
 
 def _percent_decimals(nodes: Figures) -> int:
