@@ -22,10 +22,10 @@ _WEEKDAYS = (
 _SEASONS = "spring, summer, autumn fall"  # a year has winter at both ends
 _RELATIVE = (
     "before pre prior previous prev last old past earlier yesterday baseline start pretest "
-    "control untreated budget, "
+    "control untreated budget py ly, "
     "during midline, "
     "after post current this new now later latest today endline end posttest "
-    "treatment treated actual, "
+    "treatment treated actual cy ty, "
     "next"
 )
 _YEAR = re.compile(
