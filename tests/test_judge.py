@@ -190,3 +190,11 @@ def test_a_tree_that_predicts_no_class_of_a_boolean_has_no_misclassification(fra
     data = frame({"x": i % 5, "arm": i % 2, "days": 1 + i % 7, "left": i % 3 == 0})
     with pytest.raises(ft.OptionError, match="predicts no class of 'left'"):
         ft.pruning_path(data, "left", features="x", error="misclassification", **kind)
+
+
+def test_a_fold_of_classes_that_the_earlier_folds_lack_is_all_wrong(frame):
+    day = np.arange(600)
+    x = np.sin(day * 7.0)
+    data = frame({"x": x, "day": day, "y": np.select([day >= 450, x > 0], ["c", "a"], "b")})
+    folds = ft.cross_validate(data, "y", time="day", folds=3, features="x")
+    assert folds["test_error"].to_list() == approx([0, 0, 1], abs=0.02)

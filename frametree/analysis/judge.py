@@ -9,7 +9,7 @@ import numpy as np
 
 from frametree.analysis.folds import Fold
 from frametree.analysis.rules import listed_nodes, segment_rules
-from frametree.analysis.scoring import tally
+from frametree.analysis.scoring import tally_of_fold
 from frametree.analysis.tables import Columns
 from frametree.grow.balancing import balanced_roles
 from frametree.nodes.tree import Tree
@@ -39,8 +39,8 @@ def errors_of_folds(folds: Iterable[Fold]) -> Columns:
 def _errors_of_fold(fold: Fold) -> dict[str, float]:
     tree = fold.tree
     measures = tree.target.measures
-    train = tally(fold.train, tree, balanced_roles(fold.train, tree, {}))
-    test = tally(fold.test, tree, balanced_roles(fold.test, tree, {}))
+    train = tally_of_fold(fold.train, tree, balanced_roles(fold.train, tree, {}))
+    test = tally_of_fold(fold.test, tree, balanced_roles(fold.test, tree, {}))
     train_measures = measures.overall(tree, train)
     test_measures = measures.overall(tree, test)
     line = {

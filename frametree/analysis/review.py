@@ -10,7 +10,7 @@ import numpy as np
 from frametree.analysis.compare import side_by_side
 from frametree.analysis.folds import Fold
 from frametree.analysis.gains import gains_table
-from frametree.analysis.scoring import score, sum_scored, tally
+from frametree.analysis.scoring import score, sum_scored, tally, tally_of_fold
 from frametree.analysis.tables import Columns
 from frametree.frames.sources import Source
 from frametree.grow.balancing import balanced_roles
@@ -174,7 +174,7 @@ def cross_validated(folds: Iterable[Fold]) -> Performance:
     for tree, _, held_out, _ in folds:
         rows = held_out.silenced()
         roles = balanced_roles(rows, tree, {})
-        sums = tally(rows, tree, roles)
+        sums = tally_of_fold(rows, tree, roles)
         performance = _performance(rows, tree, roles, sums)
         gauges = tree.target.wording.gauges(performance.measures)
         forms |= {gauge.key: gauge.form for gauge in gauges}
@@ -204,7 +204,8 @@ def _performance(rows: Source, tree: Tree, roles: Roles, sums: Tally) -> Perform
     if len(tree) == 1:
         return Performance(measures, measures)
     root = tree.collapse(tree.depth == 0, "max_depth")
-    return Performance(measures, root.target.measures.overall(root, tally(rows, root, roles)))
+    unsplit = root.target.measures.overall(root, tally_of_fold(rows, root, roles))
+    return Performance(measures, unsplit)
 
 
 def _residuals(tree: Tree, rows: Scored) -> Array:

@@ -79,6 +79,13 @@ def sum_scored(
 
 def tally(source: Source, tree: Tree, roles: Roles) -> Tally:
     """The sums by node that the measures of error come from."""
+    total = tally_of_fold(source, tree, roles)
+    tree.target.measures.check(total)
+    return total
+
+
+def tally_of_fold(source: Source, tree: Tree, roles: Roles) -> Tally:
+    """Those sums, unchecked: a fold may hold only classes that the other folds lack."""
 
     def tally_of(rows: Scored) -> Tally:
         row_weights = rows.unbalanced if len(rows.unbalanced) else rows.weight
@@ -88,7 +95,6 @@ def tally(source: Source, tree: Tree, roles: Roles) -> Tally:
         return Tally(n, weight, sums, spread, tree.target.measures.table(rows))
 
     total: Tally = sum_scored(source, tree, roles, tally_of, Tally.merged)
-    tree.target.measures.check(total)
     return total
 
 
